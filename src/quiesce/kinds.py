@@ -6,6 +6,7 @@ slow to load and most calls need only one of them.
 
 import dataclasses
 import difflib
+import pkgutil
 import re
 import tomllib
 from collections.abc import Callable, Mapping
@@ -47,45 +48,26 @@ class Kind(Generic[C]):
     check: Callable[[C, "Bench", int], "Verdict"]
 
 
-def _kwta_vectors(core: kwta.KwtaCore, seed: int) -> list[Vector]:
-    from quiesce.golden.kwta.vectors import vectors
-
-    return vectors(core, seed)
-
-
-def _kwta_component(core: kwta.KwtaCore) -> "PacketCore":
-    from quiesce.hdl.kwta.core import Kwta
-
-    return Kwta(core)
-
-
-def _kwta_check(core: kwta.KwtaCore, bench: "Bench", seed: int) -> "Verdict":
-    from quiesce.sim.checks.kwta import check
-
-    return check(core, bench, seed)
-
-
-def _rotor_vectors(core: rotor.RotorCore, seed: int) -> list[Vector]:
-    from quiesce.golden.rotor.vectors import vectors
-
-    return vectors(core, seed)
-
-
-def _rotor_component(core: rotor.RotorCore) -> "PacketCore":
-    from quiesce.hdl.rotor.core import Rotor
-
-    return Rotor(core)
-
-
-def _rotor_check(core: rotor.RotorCore, bench: "Bench", seed: int) -> "Verdict":
-    from quiesce.sim.checks.rotor import check
-
-    return check(core, bench, seed)
+def _on_use(name: str) -> Callable[..., Any]:
+    """The function or class `module:name` of quiesce, imported when it is first called."""
+    return lambda *args: pkgutil.resolve_name(f"quiesce.{name}")(*args)
 
 
 KINDS: dict[str, Kind[Any]] = {
-    "kwta": Kind(kwta.KwtaCore, kwta.PRESETS, _kwta_vectors, _kwta_component, _kwta_check),
-    "rotor": Kind(rotor.RotorCore, rotor.PRESETS, _rotor_vectors, _rotor_component, _rotor_check),
+    "kwta": Kind(
+        kwta.KwtaCore,
+        kwta.PRESETS,
+        _on_use("golden.kwta.vectors:vectors"),
+        _on_use("hdl.kwta.core:Kwta"),
+        _on_use("sim.checks.kwta:check"),
+    ),
+    "rotor": Kind(
+        rotor.RotorCore,
+        rotor.PRESETS,
+        _on_use("golden.rotor.vectors:vectors"),
+        _on_use("hdl.rotor.core:Rotor"),
+        _on_use("sim.checks.rotor:check"),
+    ),
 }
 PRESETS = {name: core for kind in KINDS.values() for name, core in kind.presets.items()}
 
