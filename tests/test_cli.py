@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from quiesce import cli
+from quiesce.cli.options import COMMANDS
 from quiesce.hdl.export import verilog
 
 LISTS = "3;1,5;3;-2\r\n0;0;7;0\r\n"
@@ -82,7 +83,7 @@ def test_full_disk_is_one_message(command, saved):
     assert result.stderr.splitlines()[1:] == ["quiesce: output: No space left on device"]
 
 
-@pytest.mark.parametrize("name", ["", *cli.COMMANDS])
+@pytest.mark.parametrize("name", ["", *COMMANDS])
 def test_help_imports_nothing_heavy(command, name):
     result = command(*name.split(), "--help", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     assert result.stdout.startswith(f"usage: quiesce {name}")

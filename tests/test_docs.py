@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from quiesce import cli
+from quiesce.cli.options import COMMANDS, parse
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -44,7 +44,7 @@ def test_python_runs(page, tmp_path, command):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_commands_parse(page):
     for line in commands(page):
-        assert callable(cli.parse(shlex.split(line, comments=True)).run)
+        assert parse(shlex.split(line, comments=True)).command in COMMANDS
 
 
 def test_the_guide_is_short_enough_to_finish():

@@ -1,11 +1,11 @@
-"""The command line. Each command is a module with `add_arguments(parser)` and `run(args)`.
+"""The command line. `options` parses it, and each command is a module with `run(args)`.
 
-A command imports NumPy and the rest inside `run`, so that `--help` is quick.
+Only the command that runs is imported, so `--help` loads neither NumPy nor Amaranth.
 """
 
-import argparse
 import atexit
 import contextlib
+import importlib
 import io
 import logging
 import os
@@ -17,58 +17,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from quiesce._support.errors import InputError, ToolError
-from quiesce.cli import (
-    anneal,
-    build,
-    doctor,
-    estimate,
-    explore,
-    export,
-    fill,
-    learn,
-    papers,
-    recall,
-    topk,
-    verify,
-    virtual_board,
-)
+from quiesce.cli.options import parse
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as shells report SIGINT and SIGPIPE
-
-COMMANDS = {
-    "topk": (topk, "pick the K largest of each list"),
-    "anneal": (anneal, "solve a Max-Cut, QUBO or Ising problem"),
-    "learn": (learn, "train the continuous Boltzmann machine"),
-    "recall": (recall, "run a saved model on new inputs"),
-    "fill": (fill, "fill the empty cells of a table"),
-    "verify": (verify, "compare a core's RTL with its models"),
-    "export": (export, "write a core as Verilog, with a manifest"),
-    "estimate": (estimate, "count a core's LUTs, RAMs and multipliers on a family of FPGAs"),
-    "build": (build, "make a bitstream for a board"),
-    "virtual-board": (virtual_board, "serve a simulated board on a pseudo-terminal"),
-    "explore": (explore, "find the smallest core that meets a budget"),
-    "papers": (papers, "try each claim of both papers on the models and the RTL"),
-    "doctor": (doctor, "list the tools, and what to install"),
-}
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see `{self.prog} --help`)")
-
-
-def parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(
-        prog="quiesce",
-        description="Two analog neural networks as verified fixed-point FPGA cores.",
-        epilog="Exit status: 0 success, 1 a failed check or tool, 2 bad input.",
-    )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, (module, summary) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    return parser.parse_args(argv or ["--help"])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -83,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = parse(sys.argv[1:] if argv is None else argv)
         if port := getattr(args, "port", None):
             os.environ["QUIESCE_PORT"] = port
-        status: int = args.run(args)
+        command = importlib.import_module(f"quiesce.cli.{args.command.replace('-', '_')}")
+        status: int = command.run(args)
         sys.stdout.flush()
     except InputError as error:
         return _fail(str(error), 2)

@@ -4,92 +4,55 @@ import argparse
 import functools
 import json
 import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from quiesce._support.errors import InputError
-from quiesce.cli import emit, options, report
+from quiesce._support.files import check_destination, write_atomically
+from quiesce.annealing.options import time_left
+from quiesce.annealing.spins import anneal
+from quiesce.cli import options, report
 from quiesce.cli.report import Reads
-
-if TYPE_CHECKING:
-    from quiesce.programs.graphs import GraphProblem
-    from quiesce.programs.program import Program
+from quiesce.driver.jobs import is_job_file, job_file
+from quiesce.programs.graphs import GraphProblem, bisection, colouring
+from quiesce.programs.program import Program
+from quiesce.reading import models, read_problem, read_problems
+from quiesce.reporting import plots
 
 PARTITIONS = ("bisection", "colouring")
 _MOST_PLOTS = 40
 
-Task = Callable[[dict[str, Any]], Reads]  # from the options of `anneal`
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, or_limit = parser.add_argument, "or what --time-limit allows"
-    add("file", help="a graph, QUBO or Ising file; an LP, MPS, OPB, CNF or WCNF model; or -")
-    add("--time-limit", type=float, metavar="SECONDS", help="for the whole command")
-    add(
-        "--sweeps",
-        type=int,
-        help=f"sweeps per read; default: 100 (1000 with constraints), {or_limit}",
-    )
-    add(
-        "--reads",
-        type=int,
-        help=f"independent anneals; default: 1 (64 with constraints), {or_limit}",
-    )
-    add("--target", type=float, metavar="VALUE", help="stop once a read is this good")
-    add("--bound", action="store_true", help="also prove how far from optimal the best can be")
-    add("--seed", type=int, default=0, help="default: 0")
-    add("--plot", type=Path, metavar="PICTURE", help="draw the best value against time")
-    emit.add_arguments(parser)
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument("--workers", type=int, help="threads; default: one a core")
-    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
-    options.add_problem(parser, constrained=True)
-    add_colours(parser)
-    options.add_goal(parser)
-    options.add_engine(parser)
-    options.add_dialect(parser)
-
-
-def add_colours(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--colours", "--colors", type=options.natural, metavar="Q", help="for --problem colouring"
-    )
+Solver = Callable[[dict[str, Any]], Reads]  # of one problem, given the options of `anneal`
 
 
 def run(args: argparse.Namespace) -> int:
-    started = time.perf_counter()
-    from quiesce.annealing.options import time_left
-
     if args.plot:
-        from quiesce.reporting import plots
-
         plots.check_destination(args.plot, args.force)
-    tasks = _tasks(args)
-    emit.check(args, len(tasks))
-    if args.plot and len(tasks) > _MOST_PLOTS:
-        raise InputError(f"--plot draws at most {_MOST_PLOTS} problems, not {len(tasks)}")
+    solvers = _solvers(args)
+    if args.emit:
+        _check_emit(args, len(solvers))
+    if args.plot and len(solvers) > _MOST_PLOTS:
+        raise InputError(f"--plot draws at most {_MOST_PLOTS} problems, not {len(solvers)}")
     names = ("sweeps", "reads", "seed", "engine", "core", "workers", "scheduler")
     chosen = {name: getattr(args, name) for name in names} | {"trace": bool(args.plot)}
     answers, drawn = [], []
-    for done, task in enumerate(tasks):
-        share = args.time_limit and time_left(args.time_limit, started) / (len(tasks) - done)
-        reads = task(chosen | {"time_limit": share})
+    for done, solver in enumerate(solvers):
+        share = args.time_limit and time_left(args.time_limit, args.started) / (len(solvers) - done)
+        reads = solver(chosen | {"time_limit": share})
         answers.append(answer := report.answer(reads))
-        if not reads.interrupted:
-            emit.write(args, reads.run, reads.line)
+        if args.emit and not reads.interrupted:
+            write_atomically(args.emit, _job_file(reads))
         if answer["best"] is None:
             report.complain(answer)
         elif not args.json:
-            print(f"problem {done + 1}: " * (len(tasks) > 1), end="")
+            print(f"problem {done + 1}: " * (len(solvers) > 1), end="")
             print(*report.lines(reads, answer), sep="\n")
         if args.plot and answer["best"] is not None:
             drawn.append(report.plot(reads))
         if reads.interrupted:
             break
     if args.json:
-        print(json.dumps(answers if len(tasks) > 1 else answers[0]))
+        print(json.dumps(answers if len(solvers) > 1 else answers[0]))
     if drawn:
         plots.save(drawn, args.plot)
     if reads.interrupted:
@@ -97,10 +60,28 @@ def run(args: argparse.Namespace) -> int:
     return int(answer["best"] is None)
 
 
-def _tasks(args: argparse.Namespace) -> list[Task]:
-    """The file's problems. A job for the C driver is not presolved, so its spins are the file's."""
-    from quiesce.reading import models, read_problem, read_problems
+def _check_emit(args: argparse.Namespace, problems: int) -> None:
+    """Refuse, before the anneal, a job that could not be written."""
+    if args.plot and args.plot.resolve() == args.emit.resolve():
+        raise InputError("--emit and --plot need a file each")
+    if args.core is None:
+        raise InputError("a job runs on one core alone: with --emit, name the exported --core")
+    if args.engine == "float":
+        raise InputError("no core gives the float engine's result: with --emit, use another")
+    if problems != 1:
+        raise InputError(f"--emit takes one problem, but the file holds {problems}")
+    check_destination(args.emit, is_job_file, args.force)
 
+
+def _job_file(reads: Reads) -> bytes:
+    """The job for the C driver, whose energies then come out in the problem's own terms."""
+    run, (slope, origin) = reads.run, reads.line
+    scale = run.energy_scale and (slope * run.energy_scale[0], slope * run.energy_scale[1] + origin)
+    return job_file(run.core, run.job, run.places, scale)
+
+
+def _solvers(args: argparse.Namespace) -> list[Solver]:
+    """One for each problem. A job for the C driver is not presolved, so it has the file's spins."""
     if (args.colours is not None) != (args.problem == "colouring") or args.colours == 0:
         raise InputError("--problem colouring and --colours Q go together, with Q from 1")
     dialect, format = options.dialect(args), args.format or models.format_of(args.file)
@@ -117,14 +98,10 @@ def _tasks(args: argparse.Namespace) -> list[Task]:
         graph = read_problem(args.file, format, "cut", dialect, bool(args.maximise), purpose)
         return [functools.partial(_partition, graph, args.colours, not args.emit)]
     problems = read_problems(args.file, format, args.problem, dialect, args.maximise)
-    from quiesce.programs.graphs import GraphProblem
-
     return [functools.partial(_graph, GraphProblem(**vars(problem)), args) for problem in problems]
 
 
-def _graph(graph: "GraphProblem", args: argparse.Namespace, chosen: dict[str, Any]) -> Reads:
-    from quiesce.annealing.spins import anneal
-
+def _graph(graph: GraphProblem, args: argparse.Namespace, chosen: dict[str, Any]) -> Reads:
     J, h, _ = graph.ising(compact=True)
     measure = "cut" if graph.kind == "cut" else "energy"
     slope = (0.5 if graph.kind == "cut" else 1) * (-1 if graph.maximises else 1)
@@ -150,8 +127,8 @@ def _graph(graph: "GraphProblem", args: argparse.Namespace, chosen: dict[str, An
     return Reads(*said, run, run.interrupted, line=(slope, origin))
 
 
-def _model(program: "Program", format: str, presolve: bool, chosen: dict[str, Any]) -> Reads:
-    from quiesce.programs.solving import solve_program
+def _model(program: Program, format: str, presolve: bool, chosen: dict[str, Any]) -> Reads:
+    from quiesce.programs.solving import solve_program  # slow, and a graph needs none of it
 
     result = solve_program(program, presolve=presolve, **chosen)
     values, hard = result.values, program.hard.nonzero()[0]
@@ -177,11 +154,9 @@ def _model(program: "Program", format: str, presolve: bool, chosen: dict[str, An
 
 
 def _partition(
-    graph: "GraphProblem", colours: int | None, presolve: bool, chosen: dict[str, Any]
+    graph: GraphProblem, colours: int | None, presolve: bool, chosen: dict[str, Any]
 ) -> Reads:
     """A colouring, or with no `colours` a bisection."""
-    from quiesce.programs.graphs import bisection, colouring
-
     program = colouring(graph.terms, colours) if colours else bisection(graph.terms)
     reads = _model(program.replace(maximise=graph.maximises), "", presolve, chosen)
     if not colours:

@@ -5,43 +5,13 @@ import json
 import re
 import sys
 
+from quiesce._support import progress
 from quiesce.cli import options
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="TABLE", help="a table with one case a row, and empty cells (-: stdin)")
-    add(
-        "--missing",
-        action="append",
-        metavar="MARKER,…",
-        help="what stands for a gap in any column, beside an empty cell; may be repeated; "
-        "default: NA, ? and their like among numbers",
-    )
-    add(
-        "--angle",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column of directions in radians, by name or by number from 1; may be repeated",
-    )
-    add(
-        "--exact",
-        action=argparse.BooleanOptionalAction,
-        help="the columns obey equations, with hardly any noise; default: found by a trial",
-    )
-    add("--seed", type=options.natural, default=0, help="default: 0")
-    add("--epochs", type=options.natural, help="passes over the rows; default: from the table")
-    add("--hidden", type=options.natural, help="hidden units; default: from the table")
-    options.add_engine(parser)
-    options.add_dialect(parser)
+from quiesce.learning.filling import TypedTable
+from quiesce.reading.header import find_column
 
 
 def run(args: argparse.Namespace) -> int:
-    from quiesce._support import progress
-    from quiesce.learning.filling import TypedTable
-    from quiesce.reading.header import find_column
-
     markers = args.missing and [
         marker.strip() for text in args.missing for marker in re.split(r"(?<!\d),|,(?!\d)", text)
     ]

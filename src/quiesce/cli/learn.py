@@ -6,44 +6,23 @@ import json
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from quiesce._support import files
+from quiesce._support import files, progress
 from quiesce._support.errors import InputError
 from quiesce.cli import options
-
-if TYPE_CHECKING:
-    from quiesce.learning.roles import Roles
-    from quiesce.learning.tasks import Task
-    from quiesce.learning.training import Training
+from quiesce.learning import figures
+from quiesce.learning.plan import EPOCHS
+from quiesce.learning.roles import Roles
+from quiesce.learning.storage import is_model
+from quiesce.learning.tasks import TASKS, Task
+from quiesce.learning.training import Training, learn
+from quiesce.reading import read_table
+from quiesce.reporting import plots
 
 log = logging.getLogger(__name__)
 
 _STANDARD_INPUT = 0  # its file descriptor
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("source", metavar="xor|sine|FILE", help="a task, or a table with one case a row (-: stdin)")
-    add(
-        "--target",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column to predict, by name or by number from 1; may be repeated; default: the last",
-    )
-    add("--test", metavar="FILE", help="a table to measure the test error on")
-    add("--save", type=Path, metavar="MODEL", help="write the model here")
-    add("--plot", type=Path, metavar="PICTURE", help="draw the fit and the learning curve")
-    add("--seed", type=options.natural, default=0, help="default: 0")
-    add("--epochs", type=options.natural, help="the most passes over the rows; default: 2000")
-    add("--hidden", type=options.natural, help="hidden units; default: chosen from the table")
-    add("--dim", type=options.natural, help="components of a unit; default: the core's, or 2")
-    add("--holdout", type=float, help="the fraction of rows that only choose the best weights")
-    add("--recipe", choices=["fast", "paper"], default="fast", help="default: fast")
-    add("--force", action="store_true", help="replace any file, even by a part-trained model")
-    options.add_engine(parser)
-    options.add_dialect(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -53,9 +32,6 @@ def run(args: argparse.Namespace) -> int:
     answer = _measure(args, task, training)
     print(json.dumps(answer) if args.json else _summary(training, answer, len(task.test_inputs)))
     if args.plot:
-        from quiesce.learning import figures
-        from quiesce.reporting import plots
-
         fit = figures.fit(training, task.inputs, task.targets, args.engine, args.core)
         plots.save([fit, figures.learning_curve(training)], args.plot)
     return 0
@@ -63,8 +39,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_destinations(args: argparse.Namespace) -> None:
     """Fail now, and not after the training."""
-    from quiesce.learning.storage import is_model
-
     read = [Path(name) for name in (args.source, args.test, args.core) if name and name != "-"]
     used = [path.stat() for path in read if path.is_file()]
     used += [os.fstat(_STANDARD_INPUT)] if "-" in (args.source, args.test) else []
@@ -76,8 +50,6 @@ def _check_destinations(args: argparse.Namespace) -> None:
     if args.save:
         files.check_destination(args.save, is_model, args.force)
     if args.plot:
-        from quiesce.reporting import plots
-
         plots.check_destination(args.plot, args.force)
 
 
@@ -89,12 +61,8 @@ def _unfinished_path(args: argparse.Namespace) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def _read(args: argparse.Namespace) -> tuple["Task", "Roles"]:
+def _read(args: argparse.Namespace) -> tuple[Task, Roles]:
     """The rows to learn from and to test on; a table with no --test has none of the latter."""
-    from quiesce.learning.roles import Roles
-    from quiesce.learning.tasks import TASKS, Task
-    from quiesce.reading import read_table
-
     if args.source in TASKS:
         if args.target:
             raise InputError(f"--target is for a file; one named {args.source} is ./{args.source}")
@@ -114,18 +82,14 @@ def _read(args: argparse.Namespace) -> tuple["Task", "Roles"]:
     return task, roles
 
 
-def _train(args: argparse.Namespace, task: "Task", roles: "Roles") -> "Training":
+def _train(args: argparse.Namespace, task: Task, roles: Roles) -> Training:
     """Whatever ends the run, the best weights so far are saved."""
-    from quiesce._support import progress
-    from quiesce.learning.plan import EPOCHS
-    from quiesce.learning.training import learn
-
     names = ("hidden", "dim", "holdout", "recipe", "seed", "engine", "core")
     given = {name: getattr(args, name) for name in names}
     epochs = EPOCHS if args.epochs is None else args.epochs
     latest: Training | None = None
 
-    def watch(training: "Training") -> None:
+    def watch(training: Training) -> None:
         nonlocal latest
         latest = training._replace(machine=roles.label(training.machine))
         bar.set_postfix_str(f"least error {training.curve.min():.3%}", refresh=False)
@@ -145,7 +109,7 @@ def _train(args: argparse.Namespace, task: "Task", roles: "Roles") -> "Training"
     return latest
 
 
-def _measure(args: argparse.Namespace, task: "Task", training: "Training") -> dict[str, Any]:
+def _measure(args: argparse.Namespace, task: Task, training: Training) -> dict[str, Any]:
     """Errors come from a recall, against the user's own unquantised targets.
 
     Rows that hold an outlier are counted, and left out of the errors on the training table.
@@ -161,8 +125,9 @@ def _measure(args: argparse.Namespace, task: "Task", training: "Training") -> di
         name: machine.error(x, y, args.engine, args.core) if len(x) else None
         for name, (x, y) in (("error", trained), ("test_error", tests))
     }
-    answer |= {"epochs": len(curve), "best_epoch": best_epoch}
     answer |= {
+        "epochs": len(curve),
+        "best_epoch": best_epoch,
         "units": machine.layout.units,
         "held_out": int(held_out.sum()),
         "outliers": int(outliers.sum()),
@@ -170,7 +135,7 @@ def _measure(args: argparse.Namespace, task: "Task", training: "Training") -> di
     return answer if cycles is None else {**answer, "cycles": cycles}
 
 
-def _summary(training: "Training", answer: dict[str, Any], tests: int) -> str:
+def _summary(training: Training, answer: dict[str, Any], tests: int) -> str:
     layout, trained = training.machine.layout, int((~training.held_out).sum()) - answer["outliers"]
     clocks = "" if training.cycles is None else f", in {training.cycles:,} clocks"
     lines = [

@@ -1,29 +1,16 @@
 """quiesce papers"""
 
 import argparse
-from pathlib import Path
 
 from quiesce._support import extras
-from quiesce.cli import options
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, default=Path("build/papers"), help="default: build/papers"
-    )
-    parser.add_argument(
-        "--plot", type=Path, metavar="PICTURE", help="also draw all the plots in one"
-    )
-    options.add_force(parser)
+from quiesce.papers import report
+from quiesce.papers.claim import Claim
+from quiesce.reporting import plots
 
 
 def run(args: argparse.Namespace) -> int:
     for extra in ("verify", "rtl"):
         extras.require(extra, "trying the papers' claims")
-
-    from quiesce.papers import report
-    from quiesce.papers.claim import Claim
-    from quiesce.reporting import plots
 
     report.REPORT.check_folder(args.out, args.force)
     if args.plot:

@@ -6,24 +6,14 @@ import logging
 from typing import Any
 
 from quiesce.cli import options
+from quiesce.learning.machine import Machine
+from quiesce.learning.roles import Roles
+from quiesce.reading import read_table
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a file that `quiesce learn --save` wrote")
-    parser.add_argument(
-        "file", help="a table of inputs, with or without targets, one case a row (-: stdin)"
-    )
-    options.add_engine(parser)
-    options.add_dialect(parser)
-
-
 def run(args: argparse.Namespace) -> int:
-    from quiesce.learning.machine import Machine
-    from quiesce.learning.roles import Roles
-    from quiesce.reading import read_table
-
     machine = Machine.load(args.model)
     table = read_table(args.file, options.dialect(args))
     inputs, targets = Roles.for_recall(args.file, table, Roles.of(machine)).split(table)

@@ -6,6 +6,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from quiesce.annealing.results import history
+from quiesce.sim.checks.verdict import Plot
+
 _NAMED = 10  # failed constraints in a message
 _CHOSEN = {"cut": "one side", "bisection": "one side", "qubo": "ones", "ising": "spins up"}
 
@@ -98,10 +101,8 @@ def _quoted(name: object) -> str:
     return text if text.split() == [text] else json.dumps(text, ensure_ascii=False)
 
 
-def plot(reads: Reads) -> Any:
+def plot(reads: Reads) -> Plot:
     """The feasible reads against time."""
-    from quiesce.annealing.results import history
-
     run, kept, sign = reads.run, reads.feasible, -1 if reads.maximise else 1
     trace = run.trace[: 0 if reads.satisfied is not None else None].copy()
     scale = 0.5 if reads.problem == "cut" else 1

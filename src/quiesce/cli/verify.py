@@ -4,40 +4,17 @@ import argparse
 import logging
 from pathlib import Path
 
-from quiesce import engines
+from quiesce import engines, verification
 from quiesce._support.errors import InputError
 from quiesce._support.files import check_destination
-from quiesce.cli import options
+from quiesce.kinds import load_core
+from quiesce.reporting.page import text_table
+from quiesce.sim.engines.simulators import simulator_version
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("core", nargs="?", help=f"{options.CORE_HELP}; default: kwta and rotor")
-    parser.add_argument(
-        "--out", type=Path, default=Path("build/verify"), help="default: build/verify"
-    )
-    parser.add_argument(
-        "--engine",
-        default="cocotb",
-        help="cocotb (the default) compares every step; rtl, board, or a Python file that sets"
-        " `engine` to your own transport, replays the self-test",
-    )
-    parser.add_argument(
-        "--sim", choices=["icarus", "verilator"], default="icarus", help="default: icarus"
-    )
-    parser.add_argument("--seed", type=options.natural, default=0, help="default: 0")
-    parser.add_argument("--waves", action="store_true", help="also write the bench's waveforms")
-    options.add_force(parser)
-    options.add_port(parser)
-
-
 def run(args: argparse.Namespace) -> int:
-    from quiesce import verification
-    from quiesce.kinds import load_core
-    from quiesce.reporting.page import text_table
-    from quiesce.sim.engines.simulators import simulator_version
-
     engine = engines.from_argument(args.engine)
     if not engines.is_hardware(engine):
         raise InputError(f"verify compares hardware with the models, and {engine} is a model")

@@ -6,26 +6,12 @@ import logging
 import shlex
 import threading
 
-from quiesce.cli import options
+from quiesce.boards.virtual import NoisyLine, VirtualBoard
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("core", help=options.CORE_HELP)
-    parser.add_argument(
-        "--faults",
-        type=float,
-        default=0.0,
-        metavar="RATE",
-        help="the share of bytes that each wire drops, doubles or corrupts; default: 0",
-    )
-    parser.add_argument("--seed", type=int, default=0, help="the faults' seed; default: 0")
-
-
 def run(args: argparse.Namespace) -> int:
-    from quiesce.boards.virtual import NoisyLine, VirtualBoard
-
     wires = NoisyLine(args.faults, 2 * args.seed), NoisyLine(args.faults, 2 * args.seed + 1)
     with VirtualBoard(args.core, *wires) as board, contextlib.suppress(KeyboardInterrupt):
         print(board.port, flush=True)
