@@ -9,18 +9,15 @@ a proof fail.
 """
 
 import json
-import tempfile
-from pathlib import Path
 from typing import Any
 
-from quiesce._support import extras
-from quiesce.hdl import yosys
 from quiesce.hdl.bus.top import Top
 from quiesce.hdl.export import verilog, writer
 from quiesce.hdl.lib.stream import PacketCore
-from quiesce.sim.formal.provers import abc_commands
+from quiesce.sim.formal.provers import run_abc, run_yosys
 
 _ABC_SECONDS = 60  # for each module
+_PROVE = f"&scl; &lcorr; &fraig -x; &put; dprove -b -j -r -m -f -T {_ABC_SECONDS}"
 # An X in either version is a free input. RAMs and their outputs power up as zeros, and read as zero
 # past their ends.
 _LOWER = """
@@ -43,25 +40,20 @@ def unproved_modules(design: PacketCore | Top) -> list[str]:
 
 def compare(rtlil: str, source: str) -> list[str]:
     """The same, for any RTLIL whose top module is `top`, and the Verilog `source` written of it."""
-    extras.require("rtl", "formal verification")
-    names = writer.names(verilog.lowered(rtlil), "top")
-    with tempfile.TemporaryDirectory(prefix="quiesce-") as place:
-        folder = Path(place)
-        (folder / "top.il").write_text(rtlil, encoding="utf-8")
-        (folder / "top.v").write_text(source, encoding="utf-8")
-        yosys.run(_READ, folder)
-        originals, written = _cut(folder / "source.json", names), _cut(folder / "written.json", {})
-        pairs = {
-            name: (original, written[name])
-            for name, original in originals.items()
-            if name in written and _pins(original) == _pins(written[name])
-        }
-        return sorted((originals.keys() | written.keys()) - _proved(pairs, folder))
+    files = run_yosys(_READ, {"top.il": rtlil, "top.v": source})
+    originals = _cut(files["source.json"], writer.names(verilog.lowered(rtlil), "top"))
+    written = _cut(files["written.json"], {})
+    pairs = {
+        name: (original, written[name])
+        for name, original in originals.items()
+        if name in written and _pins(original) == _pins(written[name])
+    }
+    return sorted((originals.keys() | written.keys()) - _proved(pairs))
 
 
-def _cut(path: Path, names: Names) -> dict[str, Any]:
+def _cut(netlist: bytes, names: Names) -> dict[str, Any]:
     """A netlist's modules under their `names` in the Verilog, with their submodules cut out."""
-    modules = json.loads(path.read_text())["modules"]
+    modules = json.loads(netlist)["modules"]
 
     def named(module: str, port: str = "") -> tuple[str, str]:
         name, ports = names.get(module, (module, {}))
@@ -93,24 +85,15 @@ def _pins(module: dict[str, Any]) -> dict[str, tuple[str, int]]:
     return {name: (port["direction"], len(port["bits"])) for name, port in module["ports"].items()}
 
 
-def _proved(pairs: dict[str, tuple[Any, Any]], folder: Path) -> set[str]:
+def _proved(pairs: dict[str, tuple[Any, Any]]) -> set[str]:
     """Those pairs of modules whose miter ABC proves to be always zero."""
     modules = {f"{n}.{side}": pair[side] for n, pair in pairs.items() for side in (0, 1)}
-    (folder / "pairs.json").write_text(json.dumps({"modules": modules}))
     script, proofs = ["read_json pairs.json; dffunmap"], []
-    for n, name in enumerate(pairs):
-        script.append(f"miter -equiv -flatten {name}.0 {name}.1 miter{n}")
-        proofs.append(
-            f"&read {n}.aig; &scl; &lcorr; &fraig -x; &put; dprove -b -j -r -m -f -T {_ABC_SECONDS}"
-        )
-        proofs.append(f"write_status {n}.status")
+    script += [f"miter -equiv -flatten {name}.0 {name}.1 miter{n}" for n, name in enumerate(pairs)]
     script.append("delete *.0 *.1; opt_merge; opt_clean -purge; aigmap; techmap; aigmap")
     for n in range(len(pairs)):
         script.append(f"setattr -mod -unset top A:top; setattr -mod -set top 1 miter{n}")
         script.append(f"write_aiger -zinit {n}.aig")
-    commands, files = abc_commands(proofs)
-    for file, text in files.items():
-        (folder / file).write_text(text)
-    yosys.run("\n".join([*script, commands]), folder)
-    verdicts = {name: folder / f"{n}.status" for n, name in enumerate(pairs)}
-    return {name for name, file in verdicts.items() if file.read_bytes().startswith(b"snl_UNSAT")}
+        proofs.append(f"&read {n}.aig; {_PROVE}")
+    statuses = run_abc("\n".join(script), {"pairs.json": json.dumps({"modules": modules})}, proofs)
+    return {name for name, s in zip(pairs, statuses, strict=True) if s.startswith(b"snl_UNSAT")}

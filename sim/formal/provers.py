@@ -11,6 +11,7 @@ and that did not settle the KWTA's stream rules: PDR finds the invariants that i
 """
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,39 +53,49 @@ class Harness:
         return self.inputs[-1]
 
 
-def abc_commands(script: list[str]) -> tuple[str, dict[str, str]]:
-    """Yosys's commands to drop its design and run an ABC script, and the files that they need.
+def run_yosys(script: str, files: Mapping[str, str]) -> dict[str, bytes]:
+    """Run `script` in a folder that holds `files`, and return all that it holds afterwards."""
+    extras.require("rtl", "formal verification")
+    with tempfile.TemporaryDirectory(prefix="quiesce-") as folder:
+        for name, content in files.items():
+            Path(folder, name).write_text(content, encoding="utf-8")
+        yosys.run(script, Path(folder))
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def run_abc(script: str, files: Mapping[str, str], searches: list[str]) -> list[bytes]:
+    """ABC's status after each of its `searches`, on the graphs that Yosys's `script` writes.
 
     Yosys starts ABC only to map logic. So it gets one gate to map, and a script that first sets
     that gate aside.
     """
-    script = ["write_blif gate.blif", *script, "read_blif gate.blif; strash; map"]
+    steps = [f"{search}\nwrite_status {n}.status" for n, search in enumerate(searches)]
+    proof = "\n".join(["write_blif gate.blif", *steps, "read_blif gate.blif; strash; map"])
     gate = "module gate(input a, b, output y); assign y = a & b; endmodule"
-    commands = "design -reset; read_verilog -noopt gate.v; techmap; abc -script proof.abc"
-    return commands, {"proof.abc": "\n".join(script), "gate.v": gate}
+    script += "\ndesign -reset; read_verilog -noopt gate.v; techmap; abc -script proof.abc"
+    written = run_yosys(script, {**files, "proof.abc": proof, "gate.v": gate})
+    return [written.get(f"{n}.status", b"") for n in range(len(searches))]
 
 
 def prove_always(harness: Harness) -> list[str]:
     """The asserts that some run breaks, and the covers that none reaches."""
-    script = []
-    searches = ["pdr -t"] * len(harness.asserts) + ["bmc3"] * len(harness.covers)
-    searches += [f"bmc3 -F {clocks}" for _, clocks in harness.bounded.values()]
-    for n, search in enumerate(searches):
-        script += [f"&read top.aig; &cone -O {n}; &scl; &put; {search} -T {_ABC_SECONDS}"]
-        script += [f"write_status {n}.status"]
-    commands, sources = abc_commands(script)
-    files = _run_yosys(harness, "write_aiger -zinit top.aig; " + commands, sources)
+    methods = ["pdr -t"] * len(harness.asserts) + ["bmc3"] * len(harness.covers)
+    methods += [f"bmc3 -F {clocks}" for _, clocks in harness.bounded.values()]
+    searches = [
+        f"&read top.aig; &cone -O {n}; &scl; &put; {method} -T {_ABC_SECONDS}"
+        for n, method in enumerate(methods)
+    ]
+    statuses = iter(run_abc(_TO_GRAPH + "write_aiger -zinit top.aig", _source(harness), searches))
 
     failed = []
-    unbounded = [*harness.asserts, *harness.covers]
-    for n, name in enumerate(unbounded):
-        verdict = files.get(f"{n}.status", b"")
+    for name in [*harness.asserts, *harness.covers]:
+        verdict = next(statuses)
         if not verdict.startswith((b"snl_SAT", b"snl_UNSAT")):
             raise ToolError(f"ABC could not decide {name!r} in {_ABC_SECONDS} s")
         if verdict.startswith(b"snl_SAT") == (name in harness.asserts):
             failed.append(name)
-    for n, (name, (_, clocks)) in enumerate(harness.bounded.items(), len(unbounded)):
-        verdict, searched = files[f"{n}.status"].split()[:2]
+    for name, (_, clocks) in harness.bounded.items():
+        verdict, searched = next(statuses).split()[:2]
         if verdict == b"snl_SAT":
             failed.append(name)
         elif int(searched) < clocks - 1:
@@ -94,7 +105,8 @@ def prove_always(harness: Harness) -> list[str]:
 
 def prove_to_depth(harness: Harness, clocks: int) -> list[str]:
     """The same, for the first `clocks` clocks. An assert that depends on an unknown is broken."""
-    header, *lines = _run_yosys(harness, "write_aiger -ascii top.aag", {})["top.aag"].splitlines()
+    written = run_yosys(_TO_GRAPH + "write_aiger -ascii top.aag", _source(harness))
+    header, *lines = written["top.aag"].splitlines()
     _, *counts = map(int, header.split()[1:6])
     rows = iter([int(word) for word in line.split()] for line in lines)
     inputs, latches, outputs, gates = ([next(rows) for _ in range(count)] for count in counts)
@@ -116,9 +128,8 @@ def prove_to_depth(harness: Harness, clocks: int) -> list[str]:
     return broken + [name for n, name in covers if not surely[n]]
 
 
-def _run_yosys(harness: Harness, commands: str, files: dict[str, str]) -> dict[str, bytes]:
-    """Run `commands` on a graph with an output for each broken assert and each reached cover."""
-    extras.require("rtl", "formal verification")
+def _source(harness: Harness) -> dict[str, str]:
+    """The file that `_TO_GRAPH` reads, with an output for each broken assert and reached cover."""
     bounded = Cat(holds for holds, _ in harness.bounded.values())
     outputs = Cat(~Cat(harness.asserts.values()), *harness.covers.values(), ~bounded)
     top, alarms = Module(), Signal(len(outputs))
@@ -127,11 +138,7 @@ def _run_yosys(harness: Harness, commands: str, files: dict[str, str]) -> dict[s
     top.submodules.harness = harness.m
     top.d.comb += alarms.eq(outputs)
     text = rtlil.convert(top, ports=[sync.clk, *harness.inputs, alarms], emit_src=False)
-    with tempfile.TemporaryDirectory(prefix="quiesce-") as folder:
-        for name, content in {"top.il": verilog.without_ram_contents(text), **files}.items():
-            Path(folder, name).write_text(content)
-        yosys.run(_TO_GRAPH + commands, Path(folder))
-        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {"top.il": verilog.without_ram_contents(text)}
 
 
 @compiled
