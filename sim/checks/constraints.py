@@ -11,13 +11,14 @@ from quiesce.golden.rotor.packets import unpack_outcome
 from quiesce.golden.rotor.params import RotorCore
 from quiesce.golden.rotor.quantise import Ints, real_states
 from quiesce.golden.rotor.tables import activation_tolerance
-from quiesce.sim.checks.jobs import Run, clock_check, compare
-from quiesce.sim.checks.verdict import Check, Plot, Series, Verdict
+from quiesce.sim.checks.jobs import clock_check, compare
+from quiesce.sim.checks.verdict import Check, Findings, Plot, overlay
+from quiesce.sim.engines.simulators import Bench
 
 _NAME = "constraints: "
 
 
-def check(core: RotorCore, run: Run, seed: int) -> Verdict:
+def check(core: RotorCore, bench: Bench, seed: int) -> Findings:
     """Run the trials back to back, with stalls and a reset."""
     rng = np.random.default_rng(seed)
     gentle, stirred = vectors.gentle_trial(core), vectors.stirred_trial(core, rng)
@@ -26,14 +27,13 @@ def check(core: RotorCore, run: Run, seed: int) -> Verdict:
     plain = search._replace(constraints=None, penalties=None, reads=1)  # the unit must switch off
     jobs = [gentle.job(core, 1, seed), search, harsh, plain]
     stopped = [search._replace(target=2**40)]  # at the first feasible signs
-    checks, traces, replies = compare(core, run, jobs, seed, stopped=stopped, name=_NAME)
-    checks.append(clock_check(core, run, [search._replace(reads=1), harsh], _NAME))
-    if not traces:
-        return Verdict(checks, [])
-    kept = unpack_outcome(core, search, replies[1])
-    checks.append(_judge_keeper(core, stirred, traces[1][..., 0], kept))
-    error, plot = _judge_states(core, gentle, real_states(core, traces[0][0, ..., 0]))
-    return Verdict([*checks, error], [plot])
+    checks, traces, replies = compare(core, bench, jobs, seed, stopped=stopped, name=_NAME)
+    yield from checks
+    yield clock_check(core, bench, [search._replace(reads=1), harsh], _NAME)
+    if traces:
+        kept = unpack_outcome(core, search, replies[1])
+        yield _judge_keeper(core, stirred, traces[1][..., 0], kept)
+        yield from _judge_states(core, gentle, real_states(core, traces[0][0, ..., 0]))
 
 
 def _judge_keeper(core: RotorCore, trial: vectors.Trial, codes: Ints, kept: fixed.Outcome) -> Check:
@@ -51,7 +51,7 @@ def _judge_keeper(core: RotorCore, trial: vectors.Trial, codes: Ints, kept: fixe
     return Check(f"{_NAME}reads that kept the wrong state", wrong, 0, reason)
 
 
-def _judge_states(core: RotorCore, trial: vectors.Trial, states: Floats) -> tuple[Check, Plot]:
+def _judge_states(core: RotorCore, trial: vectors.Trial, states: Floats) -> Findings:
     start = np.zeros((1, trial.network.units, 1))
     rows = RowSums(trial.network, trial.system, trial.penalties, 1)
     steps = floating.sweeps(trial.network, start, trial.schedule, constraints=rows)
@@ -62,7 +62,6 @@ def _judge_states(core: RotorCore, trial: vectors.Trial, states: Floats) -> tupl
         "the activation's tolerance and the rounding of sent states, doubled by feedback; and a "
         "field that is off by √2, since the core's stiffness is a power of two"
     )
-    sweeps, error = np.arange(len(states)), np.abs(states - truth).max()
-    series = [Series("float", sweeps, truth), Series("RTL", sweeps, states, "dots")]
-    plot = Plot("Constraints draw the spins", "sweep", "V", series)
-    return Check(f"{_NAME}error against float", error, limit, reason), plot
+    yield Check(f"{_NAME}error against float", np.abs(states - truth).max(), limit, reason)
+    series = overlay(np.arange(len(states)), truth, states)
+    yield Plot("Constraints draw the spins", "sweep", "V", series)

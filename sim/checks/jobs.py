@@ -1,6 +1,6 @@
 """Runs jobs on a rotor core's RTL, and compares every reply, update and clock with the model's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,8 +15,7 @@ from quiesce.golden.rotor.records import run_opcodes
 from quiesce.golden.rotor.timing import LOAD_CLOCKS, run_clocks
 from quiesce.sim.checks.verdict import Check
 from quiesce.sim.engines.recording import Recording
-
-Run = Callable[..., Recording]
+from quiesce.sim.engines.simulators import Bench
 
 _EXACT = "the RTL must equal the bit-true model"
 
@@ -29,7 +28,7 @@ class Comparison(NamedTuple):
 
 def compare(
     core: RotorCore,
-    run: Run,
+    bench: Bench,
     jobs: Sequence[fixed.Job],
     seed: int,
     before: Sequence[Vector] = (),
@@ -42,7 +41,7 @@ def compare(
     """
     parts = [before, *(model.job_vectors(core, job) for job in (*jobs, *stopped))]
     expected = [vector for part in parts for vector in part]
-    recording = run([vector.request for vector in expected], seed=seed)
+    recording = bench([vector.request for vector in expected], seed=seed)
     wrong = sum(v.reply != reply for v, reply in zip(expected, recording.replies, strict=True))
     wanted = [fixed.trace(core, job)[:, :, : job.free] for job in jobs]
     total = sum(trace.size for trace in wanted) // core.dim
@@ -98,11 +97,11 @@ def stated_clocks(core: RotorCore, job: fixed.Job) -> list[tuple[bytes, int]]:
     return [(request, clocks(request)) for request in pack_job(core, job)]
 
 
-def clock_check(core: RotorCore, run: Run, jobs: Sequence[fixed.Job], name: str = "") -> Check:
+def clock_check(core: RotorCore, bench: Bench, jobs: Sequence[fixed.Job], name: str = "") -> Check:
     """With streams that never stall, each request must take exactly its clocks."""
     requests, stated = zip(
         *(pair for job in jobs for pair in stated_clocks(core, job)), strict=True
     )
-    recording = run(list(requests), stalls=False, reset=False)
+    recording = bench(list(requests), stalls=False, reset=False)
     miss = np.abs(np.subtract(recording.finished, recording.started) - stated).sum()
     return Check(f"{name}clocks off the datasheet's formulas", int(miss), 0, "latency is exact")

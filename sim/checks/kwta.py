@@ -1,6 +1,6 @@
 """Compares a KWTA core with its models: every reply, and every neuron after every step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -15,11 +15,11 @@ from quiesce.golden.kwta.keys import contestants, encode
 from quiesce.golden.kwta.lists import Lists
 from quiesce.golden.kwta.packets import Options, Request, Status
 from quiesce.golden.kwta.params import RANGE_BITS, KwtaCore, Phase, TableFormat
-from quiesce.sim.checks.verdict import Check, Plot, Series, Verdict
+from quiesce.sim.checks.verdict import Check, Findings, Plot, Series, limit_line, overlay
 from quiesce.sim.engines.recording import Recording
+from quiesce.sim.engines.simulators import Bench
 
 Ints = NDArray[np.int64]
-Bench = Callable[..., Recording]
 
 SOFT_TOLERANCE = 0.005
 SOLUTION_TOLERANCE = 0.03  # RMS, at hλ = 1/16
@@ -31,7 +31,7 @@ _COARSE = Options(schedule="paper")
 _MIDDLE, _FINE = replace(_COARSE, step=1 / 16), replace(_COARSE, step=1 / 64)
 
 
-class Job(NamedTuple):
+class NetworkJob(NamedTuple):
     """A list for the network."""
 
     codes: Ints
@@ -47,7 +47,7 @@ class _Answer(NamedTuple):
     reply: bytes
 
 
-def check(core: KwtaCore, bench: Bench, seed: int = 0) -> Verdict:
+def check(core: KwtaCore, bench: Bench, seed: int = 0) -> Findings:
     """Run lists of every kind through a bench of the core, and judge what came out."""
     rng = np.random.default_rng(seed)
     jobs = network_jobs(core, rng) if core.paper else []
@@ -58,34 +58,29 @@ def check(core: KwtaCore, bench: Bench, seed: int = 0) -> Verdict:
     answers = _answers(core, requests, recording)
 
     wrong = sum(got != reply for got, reply in zip(recording.replies, expected, strict=True))
-    verdicts = [_against_sort(core, answers)]
-    if core.soft:
-        verdicts.insert(0, _against_equilibrium(core, answers))
+    yield Check("replies unlike the bit-true model's", wrong, 0, "exact")
     if core.paper:
         runs = probes.traces(core, recording.probes, [len(job.codes) for job in jobs])
-        verdicts[:0] = [
-            _states(core, jobs, runs),
-            _against_float(core, jobs[0], runs[0], "fine"),
-            _against_float(core, jobs[1], runs[1], "coarse"),
-            _against_solution(core, jobs[2], runs[2]),
-            _against_reset(core, runs[0]),
-        ]
-        verdicts.append(_table(core.paper_table))
-    checks = [Check("replies unlike the bit-true model's", wrong, 0, "exact")]
-    return Verdict(
-        checks + [one for verdict in verdicts for one in verdict.checks],
-        [plot for verdict in verdicts for plot in verdict.plots],
-    )
+        yield from _states(core, jobs, runs)
+        yield from _against_float(core, jobs[0], runs[0], "fine")
+        yield from _against_float(core, jobs[1], runs[1], "coarse")
+        yield from _against_solution(core, jobs[2], runs[2])
+        yield from _against_reset(core, runs[0])
+    if core.soft:
+        yield from _against_equilibrium(core, answers)
+    yield from _against_sort(core, answers)
+    if core.paper:
+        yield from _table(core.paper_table)
 
 
-def observe(core: KwtaCore, bench: Bench, jobs: Sequence[Job]) -> list[Trace]:
+def observe(core: KwtaCore, bench: Bench, jobs: Sequence[NetworkJob]) -> list[Trace]:
     """What the neurons did for each job, its reset included."""
     sent = [packets.pack_request(core, *job) for job in [*jobs, jobs[-1]]]  # waits for that reset
     recording = bench(sent, stalls=False, reset=False)
     return probes.traces(core, recording.probes, [len(job.codes) for job in jobs])
 
 
-def network_jobs(core: KwtaCore, rng: Generator) -> list[Job]:
+def network_jobs(core: KwtaCore, rng: Generator) -> list[NetworkJob]:
     """One list at a fine step and at the coarsest, and a longer one between; then the hard cases.
 
     Those are a gain that is too low, a full list, and keys of each family.
@@ -99,14 +94,14 @@ def network_jobs(core: KwtaCore, rng: Generator) -> list[Job]:
 
     few, stiff, full = spread(_PLOTTED_KEYS), spread(_STIFF_KEYS), spread(core.capacity)
     jobs = [
-        *(Job(few, len(few) // 2 - 1, options) for options in (_FINE, _COARSE)),
-        Job(stiff, len(stiff) // 3, _MIDDLE),
-        Job(few[:2], 1, replace(_COARSE, gain=1)),
-        Job(full, len(full) // 4),
+        *(NetworkJob(few, len(few) // 2 - 1, options) for options in (_FINE, _COARSE)),
+        NetworkJob(stiff, len(stiff) // 3, _MIDDLE),
+        NetworkJob(few[:2], 1, replace(_COARSE, gain=1)),
+        NetworkJob(full, len(full) // 4),
     ]
     for n, family in enumerate(workloads.FAMILIES):
         codes = workloads.generate(family, (1, min(3 + n, core.capacity)), core.key_bits, rng)[0]
-        jobs.append(Job(codes, int(rng.integers(1, len(codes)))))
+        jobs.append(NetworkJob(codes, int(rng.integers(1, len(codes)))))
     return jobs
 
 
@@ -172,7 +167,7 @@ def _answers(core: KwtaCore, requests: Sequence[bytes], recording: Recording) ->
     ]
 
 
-def _states(core: KwtaCore, jobs: Sequence[Job], runs: Sequence[Trace]) -> Verdict:
+def _states(core: KwtaCore, jobs: Sequence[NetworkJob], runs: Sequence[Trace]) -> Findings:
     astray = 0
     for job, run in zip(jobs, runs, strict=True):
         trace = fixed.trace(core, *job)
@@ -180,14 +175,11 @@ def _states(core: KwtaCore, jobs: Sequence[Job], runs: Sequence[Trace]) -> Verdi
         astray += abs(len(trace.phase) - 1 - len(run.phase))
         astray += sum(np.sum(a[:sweeps] != b[:sweeps]) for a, b in zip(trace, run, strict=True))
     residue = sum(np.count_nonzero(run.x[:1]) for run in runs)
-    checks = [
-        Check("states unlike the bit-true model's", int(astray), 0, "exact"),
-        Check("state left by a reset", int(residue), 0, "the next list starts from zero"),
-    ]
-    return Verdict(checks, [])
+    yield Check("states unlike the bit-true model's", int(astray), 0, "exact")
+    yield Check("state left by a reset", int(residue), 0, "the next list starts from zero")
 
 
-def _against_sort(core: KwtaCore, answers: Sequence[_Answer]) -> Verdict:
+def _against_sort(core: KwtaCore, answers: Sequence[_Answer]) -> Findings:
     """Every reply's winners, and their order where it is ranked, beside a stable sort's."""
     wrong, shown = 0, []
     for (keys, k, options, ids, valid), codes, reply in answers:
@@ -204,19 +196,16 @@ def _against_sort(core: KwtaCore, answers: Sequence[_Answer]) -> Verdict:
         wrong += not np.array_equal(winners, ids[truth])
         if not options.ids:
             shown.append((codes, winners[winners < len(codes)].astype(np.int64)))
+    yield Check("winners unlike a stable sort's", wrong, 0, "exact")
 
     codes, winners = max(shown, key=lambda pair: len(pair[0]))
     some = np.arange(0, len(codes), len(codes) // 1000 + 1)
-    plot = Plot(
-        f"The top {len(winners)} of {len(codes)}",
-        "position",
-        "key",
-        [Series("keys", some, codes[some], "dots"), Series("RTL", winners, codes[winners], "ring")],
-    )
-    return Verdict([Check("winners unlike a stable sort's", wrong, 0, "exact")], [plot])
+    keys = Series("keys", some, codes[some], "dots")
+    series = [keys, Series("RTL", winners, codes[winners], "ring")]
+    yield Plot(f"The top {len(winners)} of {len(codes)}", "position", "key", series)
 
 
-def _against_equilibrium(core: KwtaCore, answers: Sequence[_Answer]) -> Verdict:
+def _against_equilibrium(core: KwtaCore, answers: Sequence[_Answer]) -> Findings:
     """The soft weights beside a root solve in double precision."""
     errors, sums, curves = [], [], []
     for (_, k, options, *_), codes, reply in answers:
@@ -226,50 +215,37 @@ def _against_equilibrium(core: KwtaCore, answers: Sequence[_Answer]) -> Verdict:
             errors.append(np.abs(weights - exact).max() if len(weights) == len(exact) else np.inf)
             sums.append(abs(weights.sum() - k))
             curves.append((k, codes, exact, np.resize(weights, len(exact))))
-    checks = [
-        Check("soft: |weight − float weight|", max(errors), SOFT_TOLERANCE, "the table's chords"),
-        Check("soft: |Σ weights − K|", max(sums), SOFT_TOLERANCE, "the last bit of θ"),
-    ]
+    yield Check("soft: |weight − float weight|", max(errors), SOFT_TOLERANCE, "the table's chords")
+    yield Check("soft: |Σ weights − K|", max(sums), SOFT_TOLERANCE, "the last bit of θ")
     k, codes, exact, weights = curves[0]
     order = np.argsort(codes)
     series = [Series("float", codes[order], exact[order]), Series("RTL", codes, weights, "dots")]
-    return Verdict(checks, [Plot(f"Soft output: {k} of {len(codes)}", "key", "weight", series)])
+    yield Plot(f"Soft output: {k} of {len(codes)}", "key", "weight", series)
 
 
 def _run_tolerance(core: KwtaCore) -> float:
     return min(1.0, 6 * table_tolerance(core.paper_table))
 
 
-def _against_float(core: KwtaCore, job: Job, run: Trace, name: str) -> Verdict:
+def _against_float(core: KwtaCore, job: NetworkJob, run: Trace, name: str) -> Findings:
     """The hardware's steps beside the float model's own, from zero to the stop."""
     v = run.v[run.phase == Phase.RUN] / 2.0**core.fraction_bits
     exact, steps = floating.beside(core, *job, run), np.arange(len(v))
     error, limit = np.abs(v - exact).max(axis=1), _run_tolerance(core)
     reason = "the table's error, which positive feedback amplifies up to sixfold as these keys part"
-    checks = [Check(f"{name} step: |v − float v|", error.max(), limit, reason)]
+    yield Check(f"{name} step: |v − float v|", error.max(), limit, reason)
     if len(v) <= core.paper_patience / job.options.step and len(set(job.codes)) == len(job.codes):
         epsilon = 2.0**-core.settle_bits
-        checks.append(
-            Check(f"{name} step, at the stop: 1 − |v|", 1 - np.abs(v[-1]).min(), epsilon, "ε")
-        )
+        yield Check(f"{name} step, at the stop: 1 − |v|", 1 - np.abs(v[-1]).min(), epsilon, "ε")
 
-    shown, stop = slice(None, None, max(1, len(v) // 60)), {"stop": len(v) - 1.0}
-    title = f"hλ = 1/{round(1 / job.options.step)}".removesuffix("/1")
-    race = [Series("float", steps, exact), Series("RTL", steps[shown], v[shown], "dots")]
-    errors = [
-        Series("RTL", steps, error),
-        Series("tolerance", steps[[0, -1]], [limit] * 2, "limit"),
-    ]
-    plots = [
-        Plot(
-            f"The top {job.k} of {len(job.codes)}, at {title}", "step", "output v", race, marks=stop
-        ),
-        Plot(f"Error at {title}", "step", "largest |v − float v|", errors, marks=stop),
-    ]
-    return Verdict(checks, plots)
+    at = f"at hλ = 1/{round(1 / job.options.step)}".removesuffix("/1")
+    race, stop = overlay(steps, exact, v, dots=60), {"stop": len(v) - 1.0}
+    yield Plot(f"The top {job.k} of {len(job.codes)}, {at}", "step", "output v", race, marks=stop)
+    errors = [Series("RTL", steps, error), limit_line("tolerance", steps, limit)]
+    yield Plot(f"Error {at}", "step", "largest |v − float v|", errors, marks=stop)
 
 
-def _against_solution(core: KwtaCore, job: Job, run: Trace) -> Verdict:
+def _against_solution(core: KwtaCore, job: NetworkJob, run: Trace) -> Findings:
     """The hardware's steps beside an ODE solver's solution of the paper's equation."""
     v, gain = run.v[run.phase == Phase.RUN] / 2.0**core.fraction_bits, 2**core.gain_shift
     times = np.arange(len(v) + 1) * job.options.step / gain
@@ -277,35 +253,28 @@ def _against_solution(core: KwtaCore, job: Job, run: Trace) -> Verdict:
     limit = max(SOLUTION_TOLERANCE, _run_tolerance(core) / 3)
     reason = "a step of first order; or on a coarse table, that table's error"
     distance = np.sqrt(np.mean((v - exact) ** 2))
-    shown = slice(None, None, max(1, len(v) // 40))
-    series = [
-        Series("ODE solver", times[:-1], exact),
-        Series("RTL", times[:-1][shown], v[shown], "dots"),
-    ]
-    plot = Plot(f"Equation (6) for {len(job.codes)} keys, at hλ = 1/16", "t", "output v", series)
-    return Verdict(
-        [Check("hλ = 1/16: RMS of v − the solution's v", distance, limit, reason)], [plot]
-    )
+    yield Check("hλ = 1/16: RMS of v − the solution's v", distance, limit, reason)
+    series = overlay(times[:-1], exact, v, "ODE solver", dots=40)
+    yield Plot(f"Equation (6) for {len(job.codes)} keys, at hλ = 1/16", "t", "output v", series)
 
 
-def _against_reset(core: KwtaCore, run: Trace) -> Verdict:
+def _against_reset(core: KwtaCore, run: Trace) -> Findings:
     """The hardware's reset beside the float model's, from the same state."""
     network, rows = floating.network(core), run.phase == Phase.RESET
     v, start = run.v[rows] / 2.0**core.fraction_bits, run.x[rows][0] / 2.0**core.state_fraction
     later = islice(network.reset(start / network.gain), len(v) - 1)
     exact = np.tanh([start, *(network.reset_gain * u for u in later)])
-    error, steps = np.abs(v - exact).max(), np.arange(len(v))
-    series = [Series("float", steps, exact), Series("RTL", steps, v, "dots")]
-    plot = Plot("Reset: inputs off, gain below λ_r", "steps after the stop", "output v", series)
     limit = table_tolerance(core.paper_table)
-    return Verdict([Check("reset: |v − float v|", error, limit, "the table's error")], [plot])
+    yield Check("reset: |v − float v|", np.abs(v - exact).max(), limit, "the table's error")
+    series = overlay(np.arange(len(v)), exact, v)
+    yield Plot("Reset: inputs off, gain below λ_r", "steps after the stop", "output v", series)
 
 
-def _table(shape: TableFormat) -> Verdict:
+def _table(shape: TableFormat) -> Findings:
     v, limit = fixed.tanh_outputs(shape) / 2.0**shape.fraction_bits, table_tolerance(shape)
     x = (np.arange(len(v)) - len(v) // 2) / 2.0**shape.fraction_bits
     error, shown = v - np.tanh(x), slice(None, None, len(v) // 2000 | 1)
     bounds = Series("tolerance", [x[0], x[-1]], [[-limit, limit]] * 2, "limit")
-    plot = Plot("tanh table", "x", "v − tanh x", [Series("table", x[shown], error[shown]), bounds])
+    yield Plot("tanh table", "x", "v − tanh x", [Series("table", x[shown], error[shown]), bounds])
     reason = "a chord's distance from tanh, and rounding"
-    return Verdict([Check("table: |v − tanh x|", np.abs(error).max(), limit, reason)], [plot])
+    yield Check("table: |v − tanh x|", np.abs(error).max(), limit, reason)

@@ -1,9 +1,6 @@
 """Compares a core's learning unit with its models, epoch by epoch."""
 
-from collections.abc import Callable
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from quiesce.golden.core import Vector
 from quiesce.golden.rotor.fixed import Job
@@ -18,16 +15,14 @@ from quiesce.golden.rotor.packets import Opcode, pack_reply
 from quiesce.golden.rotor.params import RotorCore
 from quiesce.golden.rotor.quantise import quantise_states
 from quiesce.golden.rotor.tables import activation_tolerance
-from quiesce.sim.checks.verdict import Check, Plot, Series, Verdict
-from quiesce.sim.engines.recording import Recording
-
-Run = Callable[..., Recording]
+from quiesce.sim.checks.verdict import Check, Findings, Plot, overlay
+from quiesce.sim.engines.simulators import Bench
 
 _EPOCHS = 6
 _INPUT_GAIN = 8  # the most by which the first weights magnify a rounding of an input
 
 
-def check(core: RotorCore, run: Run, seed: int = 0) -> Verdict:
+def check(core: RotorCore, bench: Bench, seed: int = 0) -> Findings:
     """Learn one epoch a request, so that each reply shows the whole state after that epoch."""
     lesson, weights = vectors.trial(core, seed)
     learner = FixedLearner(core, lesson, weights)
@@ -38,20 +33,21 @@ def check(core: RotorCore, run: Run, seed: int = 0) -> Verdict:
         *vectors.loads(learner),
     ]
     expected += [vectors.learning(learner, 1) for _ in range(_EPOCHS)]
-    replies = run([vector.request for vector in expected], seed=seed).replies
+    replies = bench([vector.request for vector in expected], seed=seed).replies
 
     wrong = sum(vector.reply != reply for vector, reply in zip(expected, replies, strict=True))
     name = f"learning: replies that differ, of {len(expected)}"
     reason = "every weight, velocity, step size and error must equal the bit-true model's"
-    checks = [Check(name, wrong, 0, reason), _clock_check(core, run, seed)]
+    yield Check(name, wrong, 0, reason)
+    yield _clock_check(core, bench, seed)
     if list(map(len, replies)) != [len(vector.reply) for vector in expected]:
-        return Verdict(checks, [])
+        return
 
     epochs = [unpack_learnt(core, lesson.layout.links, [reply]) for reply in replies[-_EPOCHS:]]
     errors = learner.real_errors(np.concatenate([curve for curve, _ in epochs]))
     path = np.array([weights, *(state.weights / 2**params.MASTER_FRACTION for _, state in epochs)])
-    checks += _float_checks(core, lesson, errors, path)
-    return Verdict(checks, _plots(lesson, errors, path))
+    yield from _float_checks(core, lesson, errors, path)
+    yield from _plots(lesson, errors, path)
 
 
 def _extremes(core: RotorCore, seed: int) -> list[Vector]:
@@ -83,19 +79,19 @@ def _completion(core: RotorCore, seed: int) -> list[Vector]:
     ]
 
 
-def _clock_check(core: RotorCore, run: Run, seed: int) -> Check:
+def _clock_check(core: RotorCore, bench: Bench, seed: int) -> Check:
     """An epoch's clocks are those that it adds to a LEARN, less its record in the reply."""
     miss = 0
     for trial in (vectors.trial, vectors.completion_trial):
         learner = FixedLearner(core, *trial(core, seed))
         script = [*vectors.loads(learner), *(vectors.learning(learner, n) for n in (2, 3))]
-        recording = run([vector.request for vector in script], stalls=False, reset=False)
+        recording = bench([vector.request for vector in script], stalls=False, reset=False)
         two, three = np.subtract(recording.finished, recording.started)[-2:]
         miss += abs(three - two - RECORD_CLOCKS - epoch_clocks(learner))
     return Check("learning: clocks off an epoch's formula", int(miss), 0, "latency is exact")
 
 
-def _float_checks(core: RotorCore, lesson: Lesson, errors: Floats, path: Floats) -> list[Check]:
+def _float_checks(core: RotorCore, lesson: Lesson, errors: Floats, path: Floats) -> Findings:
     """The float model starts each epoch from the RTL's weights, so no difference builds up."""
     step = params.weight_step(core)
     held = path[:-1] // step * step
@@ -106,36 +102,23 @@ def _float_checks(core: RotorCore, lesson: Lesson, errors: Floats, path: Floats)
     state_error = 2 * activation_tolerance(core) + _INPUT_GAIN * 2.0**-core.sent_bits
     rate = 2 ** (lesson.rates[0] + lesson.rule.rise / RATE_STEPS)
     rounding = 2.0**-params.MANTISSA_FRACTION * np.abs(first_move).max()
-    return [
-        Check(
-            "learning: error against float",
-            np.abs(errors - truth).max(),
-            state_error / (2 * lesson.layout.output_gain),
-            "a state's error (two activations and a rounded input), over the coded output range",
-        ),
-        Check(
-            "learning: first step against float",
-            np.abs(path[1] - path[0] - first_move).max(),
-            2 * rate * 4 * lesson.trained * state_error + rounding,
-            "four states' errors a pattern, times η, twice with momentum; and η's 8-bit mantissa",
-        ),
-    ]
+    limit = state_error / (2 * lesson.layout.output_gain)
+    reason = "a state's error (two activations and a rounded input), over the coded output range"
+    yield Check("learning: error against float", np.abs(errors - truth).max(), limit, reason)
+    limit = 2 * rate * 4 * lesson.trained * state_error + rounding
+    reason = "four states' errors a pattern, times η, twice with momentum; and η's 8-bit mantissa"
+    miss = np.abs(path[1] - path[0] - first_move).max()
+    yield Check("learning: first step against float", miss, limit, reason)
 
 
-def _plots(lesson: Lesson, errors: Floats, path: Floats) -> list[Plot]:
+def _plots(lesson: Lesson, errors: Floats, path: Floats) -> Findings:
     """The RTL's run beside a float run of its own."""
     learner, epochs = FloatLearner(lesson, path[0]), np.arange(len(path))
     curve, weights = [], [path[0]]
     for _ in errors:
         curve.append(learner.run(1)[0])
         weights.append(learner.weights)
-
-    def overlay(x: ArrayLike, truth: Floats, seen: Floats) -> list[Series]:
-        return [Series("float", x, truth), Series("RTL", x, seen, "dots")]
-
-    moves = overlay(epochs, np.array(weights) - path[0], path - path[0])
     falling = overlay(epochs[1:], 100 * np.array(curve), 100 * errors)
-    return [
-        Plot("Learning: the error", "epoch", "% of the output range", falling),
-        Plot("Learning: the weights", "epoch", "change since the start", moves),
-    ]
+    yield Plot("Learning: the error", "epoch", "% of the output range", falling)
+    moves = overlay(epochs, np.array(weights) - path[0], path - path[0])
+    yield Plot("Learning: the weights", "epoch", "change since the start", moves)

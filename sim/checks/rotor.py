@@ -1,6 +1,7 @@
 """Compares a rotor core with its models: an anneal, every table entry, and every feature."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,7 @@ from scipy import sparse
 
 from quiesce.golden.rotor import fixed, floating, vectors
 from quiesce.golden.rotor.dense import vectors as dense
-from quiesce.golden.rotor.network import (
-    Floats,
-    Network,
-    activation,
-    energy,
-)
+from quiesce.golden.rotor.network import Floats, Network, activation, energy
 from quiesce.golden.rotor.packets import unpack_outcome
 from quiesce.golden.rotor.params import RotorCore
 from quiesce.golden.rotor.quantise import (
@@ -25,8 +21,9 @@ from quiesce.golden.rotor.quantise import (
 from quiesce.golden.rotor.schedule import Rule, Stage, paper_schedule
 from quiesce.golden.rotor.tables import DIRECT_RANGE_BITS, activation_tolerance
 from quiesce.sim.checks import constraints, learning
-from quiesce.sim.checks.jobs import Run, clock_check, compare
-from quiesce.sim.checks.verdict import Check, Plot, Series, Verdict
+from quiesce.sim.checks.jobs import clock_check, compare
+from quiesce.sim.checks.verdict import Check, Findings, Plot, Series, limit_line, overlay
+from quiesce.sim.engines.simulators import Bench
 
 _OCTAVES = range(-20, 34)  # of |U|²: |U| from 2⁻¹⁰ to 2¹⁷
 _BIAS_LEAD = 3  # the anneal's biases, over their unit's couplings
@@ -55,7 +52,7 @@ class _Trial(NamedTuple):
         return np.concatenate(list(steps))[:, : self.free]
 
 
-def check(core: RotorCore, run: Run, seed: int = 0) -> Verdict:
+def check(core: RotorCore, bench: Bench, seed: int = 0) -> Findings:
     """Run the trials back to back, with stalls and a reset in mid-run, and judge every sweep."""
     rng = np.random.default_rng(seed)
     anneal, probes = _anneal_trial(core, rng), _table_trials(core, rng)
@@ -65,23 +62,20 @@ def check(core: RotorCore, run: Run, seed: int = 0) -> Verdict:
     batched = [vectors.batch_job(core, rng)] if core.batch > 1 else []
     jobs = [*(trial.job(core) for trial in (anneal, *probes)), stirred, *tiled, *batched, *searches]
     stopped = [vectors.targeted_job(core, rng)] if core.keeper else []
-    checks, traces, replies = compare(core, run, jobs, seed, vectors.refusals(core), stopped)
-    checks.append(clock_check(core, run, [stirred, *tiled, *batched, *searches[:1]]))
+    checks, traces, replies = compare(core, bench, jobs, seed, vectors.refusals(core), stopped)
+    yield from checks
+    yield clock_check(core, bench, [stirred, *tiled, *batched, *searches[:1]])
     if not traces:
-        return Verdict(checks, [])
+        return
     states = [real_states(core, trace).reshape(-1, core.dim) for trace in traces]
-    parts = [
-        _judge_anneal(core, anneal, states[0]),
-        _judge_table(core, probes, np.concatenate(states[1 : 1 + len(probes)])),
-    ]
+    yield from _judge_anneal(core, anneal, states[0])
+    yield from _judge_table(core, probes, np.concatenate(states[1 : 1 + len(probes)]))
     if core.keeper:
-        parts.append(_judge_search(core, searches[-1], replies[-1], states[-1]))
+        yield from _judge_search(core, searches[-1], replies[-1], states[-1])
     if core.constraints:
-        parts.append(constraints.check(core, run, seed))
+        yield from constraints.check(core, bench, seed)
     if core.learning:
-        parts.append(learning.check(core, run, seed))
-    checks += [check for part in parts for check in part.checks]
-    return Verdict(checks, [plot for part in parts for plot in part.plots])
+        yield from learning.check(core, bench, seed)
 
 
 def _searches(core: RotorCore, rng: np.random.Generator) -> list[fixed.Job]:
@@ -99,7 +93,7 @@ def _searches(core: RotorCore, rng: np.random.Generator) -> list[fixed.Job]:
 
 def _judge_search(
     core: RotorCore, job: fixed.Job, replies: Sequence[bytes], states: Floats
-) -> Verdict:
+) -> Findings:
     """The float keeper judges the RTL's own sweeps, and must keep the same signs and energy."""
     given, start = job.network, job.states[0]
     entries = given.weights if core.dense else (given.weights, given.sources, given.starts)
@@ -115,13 +109,11 @@ def _judge_search(
     assert energies is not None
     wrong = np.sum(np.sign(found[0, free]) != keeper.best(now, free)[:, :, 0])
     reason = "both add the same integers; the float model does so in doubles"
-    checks = [
-        Check("search: kept signs that differ from float", int(wrong), 0, reason),
-        Check("search: energy against float", abs(energies[0] - best[-1]), 0.25, reason),
-    ]
+    yield Check("search: kept signs that differ from float", int(wrong), 0, reason)
+    yield Check("search: energy against float", abs(energies[0] - best[-1]), 0.25, reason)
     sweeps = np.arange(len(best))
     series = [Series("float", sweeps, best), Series("RTL", sweeps[-1:], energies, "ring")]
-    return Verdict(checks, [Plot("The best energy met", "sweep", "energy, in codes", series)])
+    yield Plot("The best energy met", "sweep", "energy, in codes", series)
 
 
 def _reach(network: Network) -> Floats:
@@ -143,7 +135,7 @@ def _anneal_trial(core: RotorCore, rng: np.random.Generator) -> _Trial:
     return _Trial(network, schedule[:: -(-len(schedule) // core.stages)], start, free)
 
 
-def _judge_anneal(core: RotorCore, trial: _Trial, states: Floats) -> Verdict:
+def _judge_anneal(core: RotorCore, trial: _Trial, states: Floats) -> Findings:
     network, truth = trial.network, trial.float_states()
     states = states.reshape(truth.shape)
     errors = np.linalg.norm(states - truth, axis=2).max(axis=1)
@@ -158,26 +150,18 @@ def _judge_anneal(core: RotorCore, trial: _Trial, states: Floats) -> Verdict:
         "the activation's tolerance and the rounding of weights and sent states, doubled by "
         "feedback: this network passes on at most half of any error"
     )
+    yield Check("anneal: error against float", errors.max(), limit, reason)
+
     t = np.array([stage.temperature for stage in trial.schedule])
-
-    def against_t(title: str, y_label: str, series: list[Series], log_y: bool = False) -> Plot:
-        return Plot(title, "temperature T", y_label, series, True, log_y, reverse_x=True)
-
-    def overlay(measure: Callable[[Floats], Floats]) -> list[Series]:
-        return [Series("float", t, measure(truth)), Series("RTL", t, measure(states), "dots")]
-
-    def whole_energy(free: Floats) -> Floats:
-        whole = np.repeat(trial.start, len(free), axis=0)
-        whole[:, : trial.free] = free
-        return energy(network, whole)
-
-    error_series = [Series("largest", t, errors, "dots"), _limit(t, limit)]
-    plots = [
-        against_t("Rotors freeze as T falls", "|V|", overlay(lambda v: np.linalg.norm(v, axis=2))),
-        against_t("Energy during the anneal", "E", overlay(whole_energy)),
-        against_t("Error at each sweep", "|V − V float|", error_series, log_y=True),
-    ]
-    return Verdict([Check("anneal: error against float", errors.max(), limit, reason)], plots)
+    against_t = partial(Plot, x_label="temperature T", log_x=True, reverse_x=True)
+    both = np.repeat([trial.start, trial.start], len(t), axis=1)  # with the clamped units
+    both[:, :, : trial.free] = truth, states
+    series = overlay(t, np.linalg.norm(truth, axis=2), np.linalg.norm(states, axis=2))
+    yield against_t("Rotors freeze as T falls", y_label="|V|", series=series)
+    series = overlay(t, energy(network, both[0]), energy(network, both[1]))
+    yield against_t("Energy during the anneal", y_label="E", series=series)
+    series = [Series("largest", t, errors, "dots"), limit_line("tolerance", t, limit)]
+    yield against_t("Error at each sweep", y_label="|V − V float|", series=series, log_y=True)
 
 
 def _table_trials(core: RotorCore, rng: np.random.Generator) -> list[_Trial]:
@@ -202,17 +186,13 @@ def _table_trials(core: RotorCore, rng: np.random.Generator) -> list[_Trial]:
     return trials
 
 
-def _judge_table(core: RotorCore, trials: Sequence[_Trial], states: Floats) -> Verdict:
+def _judge_table(core: RotorCore, trials: Sequence[_Trial], states: Floats) -> Findings:
     fields = np.concatenate(
         [t.network.biases / stage.temperature for t in trials for stage in t.schedule]
     )
     errors = np.linalg.norm(states - activation(fields), axis=1)
     limit, norms = activation_tolerance(core), np.linalg.norm(fields, axis=1)
     reason = "the table's step or interpolation, and the rounding of its products and of the state"
-    series = [Series("RTL", norms, errors, "dots"), _limit(norms, limit)]
-    plot = Plot("Error of the activation table", "|U|", "|V − f(U)|", series, log_x=True)
-    return Verdict([Check("activation: error against float", errors.max(), limit, reason)], [plot])
-
-
-def _limit(x: Floats, limit: float) -> Series:
-    return Series("tolerance", [x.min(), x.max()], [limit, limit], "limit")
+    yield Check("activation: error against float", errors.max(), limit, reason)
+    series = [Series("RTL", norms, errors, "dots"), limit_line("tolerance", norms, limit)]
+    yield Plot("Error of the activation table", "|U|", "|V − f(U)|", series, log_x=True)

@@ -22,7 +22,7 @@ from quiesce.golden.rotor import params as rotor
 
 if TYPE_CHECKING:
     from quiesce.hdl.lib.stream import PacketCore
-    from quiesce.sim.checks.verdict import Verdict
+    from quiesce.sim.checks.verdict import Findings
     from quiesce.sim.engines.simulators import Bench
 
 C = TypeVar("C", bound=Core)
@@ -45,7 +45,7 @@ class Kind(Generic[C]):
     presets: Mapping[str, Core]
     vectors: Callable[[C, int], list[Vector]]
     component: Callable[[C], "PacketCore"]
-    check: Callable[[C, "Bench", int], "Verdict"]
+    check: Callable[[C, "Bench", int], "Findings"]
 
 
 def _on_use(name: str) -> Callable[..., Any]:

@@ -11,12 +11,13 @@ from quiesce.reporting.page import Page, Row
 from quiesce.reporting.reports import Report
 from quiesce.sim.checks.verdict import Check, Verdict
 from quiesce.sim.engines.recording import BenchFailure
+from quiesce.sim.engines.simulators import Bench
 
 COLUMNS = ["check", "measured", "limit", "result"]
 REPORT = Report("verify", "passed", ("method", "cores"))
 
 
-class Outcome(NamedTuple):
+class CoreVerdict(NamedTuple):
     name: str
     core: Core
     verdict: Verdict
@@ -32,10 +33,9 @@ def compare(
     core: Core, simulator: str = "icarus", seed: int = 0, waves: Path | None = None
 ) -> Verdict:
     """Run a core's exported Verilog under cocotb, and compare every step with both models."""
-    from quiesce.sim.engines.simulators import Bench
-
     try:
-        return KINDS[core.kind].check(core, Bench(component(core), simulator, waves), seed)
+        bench = Bench(component(core), simulator, waves)
+        return Verdict.of(KINDS[core.kind].check(core, bench, seed))
     except BenchFailure as failure:
         return Verdict([Check(f"bench: {failure}", 1, 0, "no X, no hang, no broken handshake")], [])
 
@@ -49,7 +49,7 @@ def self_test(core: Core, engine: engines.Engine, seed: int = 0) -> Verdict:
     return Verdict([Check(name, wrong, 0, "hardware equals its model exactly")], [])
 
 
-def write_report(outcomes: list[Outcome], method: str, folder: Path, force: bool) -> Path:
+def write_report(outcomes: list[CoreVerdict], method: str, folder: Path, force: bool) -> Path:
     passed = all(outcome.verdict.passed for outcome in outcomes)
     page = Page(f"quiesce verify: {'all checks pass' if passed else 'FAILED'}")
     page.paragraph(method)
@@ -64,7 +64,7 @@ def write_report(outcomes: list[Outcome], method: str, folder: Path, force: bool
     return REPORT.write(folder, page, data, force)
 
 
-def _json(outcome: Outcome) -> dict[str, Any]:
+def _json(outcome: CoreVerdict) -> dict[str, Any]:
     checks = [
         {
             **check._asdict(),

@@ -14,6 +14,7 @@ from quiesce.golden.rotor.params import PRESETS, RotorCore
 from quiesce.hdl.rotor.constraints import review
 from quiesce.hdl.rotor.core import Rotor
 from quiesce.sim.checks import constraints, rotor
+from quiesce.sim.checks.verdict import Verdict
 from quiesce.sim.engines.simulators import Bench
 
 PRESET = PRESETS["rotor-constrained"]
@@ -39,7 +40,7 @@ CORES = {
 
 def failures(core):
     bench = Bench(Rotor(core), "icarus")
-    verdict = constraints.check(core, bench, seed=1)
+    verdict = Verdict.of(constraints.check(core, bench, seed=1))
     return [item.name for item in verdict.checks if not item.passed]
 
 
@@ -52,7 +53,7 @@ def test_the_unit_equals_its_models():
     ("name", "simulator"), [("preset", "verilator"), ("wide", "icarus"), ("least", "icarus")]
 )
 def test_whole_cores(name, simulator):
-    verdict = rotor.check(CORES[name], Bench(Rotor(CORES[name]), simulator), seed=2)
+    verdict = Verdict.of(rotor.check(CORES[name], Bench(Rotor(CORES[name]), simulator), seed=2))
     assert any(item.name.startswith("constraints") for item in verdict.checks)
     assert [item.name for item in verdict.checks if not item.passed] == []
 
@@ -61,7 +62,7 @@ def test_whole_cores(name, simulator):
 def test_a_sum_that_is_one_clock_stale_is_caught(monkeypatch):
     bench, lag = Bench(Rotor(ALONE)), ALONE.term_lag
     monkeypatch.setattr(RotorCore, "term_lag", lag - 1)
-    verdict = constraints.check(ALONE, bench, seed=1)
+    verdict = Verdict.of(constraints.check(ALONE, bench, seed=1))
     assert any("updates that differ" in c.name and not c.passed for c in verdict.checks)
 
 

@@ -17,6 +17,7 @@ from quiesce.hdl.export import verilog
 from quiesce.hdl.kwta import neuron
 from quiesce.hdl.kwta.core import Kwta
 from quiesce.sim.checks.kwta import check
+from quiesce.sim.checks.verdict import Verdict
 from quiesce.sim.engines.simulators import Bench
 
 SMALL, STREAM, WIDE = (PRESETS[name] for name in ("kwta", "kwta-stream", "kwta-wide"))
@@ -64,7 +65,7 @@ def slow(*values):
 
 
 def failures(core, design, simulator="icarus"):
-    verdict = check(core, Bench(design, simulator), seed=1)
+    verdict = Verdict.of(check(core, Bench(design, simulator), seed=1))
     return [one.name for one in verdict.checks if not one.passed]
 
 

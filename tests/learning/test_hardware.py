@@ -16,6 +16,7 @@ from quiesce.golden.rotor.packets import Opcode, Status
 from quiesce.golden.rotor.quantise import quantise_states
 from quiesce.hdl.rotor.learning import presenter, stepper, unit
 from quiesce.sim.checks.learning import check
+from quiesce.sim.checks.verdict import Verdict
 from quiesce.sim.engines.simulators import Bench
 
 PRESET = quiesce.load_core("rotor-learn")
@@ -39,7 +40,7 @@ NARROW = dataclasses.replace(
 
 
 def failures(core, bench):
-    return [item.name for item in check(core, bench, seed=1).checks if not item.passed]
+    return [item.name for item in Verdict.of(check(core, bench, seed=1)).checks if not item.passed]
 
 
 def answered(core, script):

@@ -17,6 +17,7 @@ from quiesce.hdl.rotor import activation, keeper
 from quiesce.hdl.rotor.core import Rotor
 from quiesce.hdl.rotor.update import UpdateUnit
 from quiesce.sim.checks.rotor import check
+from quiesce.sim.checks.verdict import Verdict
 from quiesce.sim.engines.simulators import Bench
 
 NARROW = dataclasses.replace(
@@ -64,7 +65,7 @@ CORES = {
 
 
 def failures(core, simulator="icarus"):
-    verdict = check(core, Bench(Rotor(core), simulator), seed=1)
+    verdict = Verdict.of(check(core, Bench(Rotor(core), simulator), seed=1))
     return [item.name for item in verdict.checks if not item.passed]
 
 
@@ -83,7 +84,7 @@ def test_verilator(name):
 @pytest.mark.parametrize("dim", [1, 3, 4, 8])
 def test_full_tables_in_hardware_are_within_two_to_the_minus_12(dim):
     core = RotorCore(dim=dim, lanes=2)
-    verdict = check(core, Bench(Rotor(core)))
+    verdict = Verdict.of(check(core, Bench(Rotor(core))))
     assert verdict.passed
     assert next(c.measured for c in verdict.checks if c.name.startswith("activation")) < 2**-12
 
@@ -126,7 +127,7 @@ def test_a_table_that_the_model_shares_is_caught_by_the_float_model(monkeypatch)
 def test_a_wait_one_clock_short_is_caught(monkeypatch):
     bench, lag = Bench(Rotor(QUICK)), QUICK.lag
     monkeypatch.setattr(RotorCore, "lag", lag - 1)
-    verdict = check(QUICK, bench)
+    verdict = Verdict.of(check(QUICK, bench))
     assert any(not c.passed and c.name.startswith("unit updates") for c in verdict.checks)
 
 

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
             verdict = verification.compare(core, args.sim, args.seed, waves)
         else:
             verdict = verification.self_test(core, engine, args.seed)
-        outcomes.append(verification.Outcome(name, core, verdict))
+        outcomes.append(verification.CoreVerdict(name, core, verdict))
 
     rows = [[outcome.name, *row] for outcome in outcomes for row in outcome.rows()]
     print(text_table(["core", *verification.COLUMNS], rows))

@@ -15,7 +15,7 @@ from quiesce.explorer.search import PRICES, Point, Search
 from quiesce.golden.core import to_toml
 from quiesce.reporting.page import Page, Row
 from quiesce.reporting.reports import Report
-from quiesce.sim.checks.verdict import Plot, Series
+from quiesce.sim.checks.verdict import Plot, Series, limit_line
 
 CORE_FILE = "core.toml"
 REPORT = Report("explore", "met", ("workload", "budget", "points"))
@@ -104,7 +104,7 @@ def word_length_plot(search: Search) -> Plot:
         for width, points in search.ladders.items()
     ]
     span = [min(np.min(one.x) for one in series), space.WIDEST]
-    series.append(Series("budget", span, [limit, limit], "limit"))
+    series.append(limit_line("budget", span, limit))
     return Plot("One word length at a time", "bits", f"{measure}, %", series, log_y=True)
 
 
@@ -125,7 +125,7 @@ def _front_plots(search: Search) -> list[Plot]:
             Series("front", x[front], y[front], "joined"),
             Series("synthesised", x, y, "dots"),
             Series("chosen", x[chosen], y[chosen], "ring"),
-            Series("budget", [x.min(), x.max()], [limit, limit], "limit"),
+            limit_line("budget", x, limit),
         ]
         title = f"{measure.title()} against {name}"
         plots.append(Plot(title, label, f"{measure}, %", series, log_y=bool(y.any())))

@@ -10,7 +10,7 @@ import numpy as np
 from quiesce.golden.kwta.network import Floats
 from quiesce.papers.claim import ENGINES, Claim
 from quiesce.selection.topk import topk
-from quiesce.sim.checks.verdict import Plot, Series
+from quiesce.sim.checks.verdict import Plot, Series, limit_line
 
 PORTS = 16
 BLOCKING_LIMIT = 2 - np.sqrt(2)
@@ -41,7 +41,7 @@ def claim(slots: int = 300) -> Claim:
     on_float = [throughput(_LOADS[-1:], k, ENGINES["float"], slots)[0] for k in _KS]
     saturated = [on_float, [carried[-1] for carried in on_rtl.values()]]
     series = [Series(f"RTL, K = {k}", _LOADS, carried, "joined") for k, carried in on_rtl.items()]
-    series.append(Series("2 − √2", _LOADS[[0, -1]], [BLOCKING_LIMIT] * 2, "limit"))
+    series.append(limit_line("2 − √2", _LOADS, BLOCKING_LIMIT))
     plot = Plot(f"Scheduling a {PORTS}×{PORTS} crossbar", "offered load", "throughput", series)
     holds = all(
         abs(one - BLOCKING_LIMIT) < 0.05 and one < two < three for one, two, three in saturated

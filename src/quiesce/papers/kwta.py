@@ -15,8 +15,8 @@ from quiesce.golden.kwta.packets import Options
 from quiesce.golden.kwta.params import KwtaCore, Phase
 from quiesce.hdl.kwta.core import Kwta
 from quiesce.papers.claim import Claim
-from quiesce.sim.checks.kwta import Job, observe
-from quiesce.sim.checks.verdict import Plot, Series
+from quiesce.sim.checks.kwta import NetworkJob, observe
+from quiesce.sim.checks.verdict import Plot, Series, limit_line, overlay
 from quiesce.sim.engines.simulators import Bench
 
 _CORE = KwtaCore(
@@ -40,17 +40,15 @@ class _Path(NamedTuple):
     stopped: bool
 
 
-def _job(keys: np.ndarray = _KEYS, k: int = _K, gain: float = _NETWORK.gain) -> Job:
-    return Job(keys, k, Options(schedule="paper", step=_STEP, gain=gain))
+def _job(keys: np.ndarray = _KEYS, k: int = _K, gain: float = _NETWORK.gain) -> NetworkJob:
+    return NetworkJob(keys, k, Options(schedule="paper", step=_STEP, gain=gain))
 
 
-def _on_rtl(jobs: list[Job], gain_select: bool = True) -> list[_Path]:
+def _on_rtl(jobs: list[NetworkJob], gain_select: bool = True) -> list[_Path]:
     paths, runs = [], observe(_CORE, Bench(Kwta(_CORE, gain_select=gain_select)), jobs)
     for job, run in zip(jobs, runs, strict=True):
-        gain, running = (
-            2 ** job.options.gain_shift(_CORE),
-            np.flatnonzero(run.phase == Phase.RUN)[1:],
-        )
+        gain = 2 ** job.options.gain_shift(_CORE)
+        running = np.flatnonzero(run.phase == Phase.RUN)[1:]
         u, v = run.x / 2.0**_CORE.state_fraction / gain, run.v / 2.0**_CORE.fraction_bits
         stopped = len(running) < _CORE.paper_patience / _STEP
         reset = v[run.phase == Phase.RESET]
@@ -83,11 +81,7 @@ def _unique(path: _Path) -> Claim:
     reach = 2 ** (_CORE.paper_table.range_bits - 1) / _NETWORK.gain  # at which the states saturate
     apart = np.abs(one - other).max()
     astray = np.abs(path.u - one.clip(-reach, reach)).max() / np.abs(one).max()
-    shown = slice(None, None, max(1, len(path.t) // 40))
-    series = [
-        Series("ODE solver", path.t, one),
-        Series("RTL", path.t[shown], path.u[shown], "dots"),
-    ]
+    series = overlay(path.t, one, path.u, "ODE solver", dots=40)
     return Claim(
         "Theorem 1 (i): there is one solution",
         f"two ODE solvers agree within {apart:.0e}",
@@ -149,7 +143,7 @@ def _least_gain(paths: dict[int, _Path]) -> Claim:
     series = [
         Series("equilibrium", list(paths), weakest[0], "joined"),
         Series("RTL, at its stop", list(paths), weakest[1], "ring"),
-        Series("1 − ε", [min(paths), max(paths)], [edge] * 2, "limit"),
+        limit_line("1 − ε", list(paths), edge),
     ]
     plot = Plot(
         "The least settled output", "gain λ", "|v|", series, log_x=True, marks={"λ_m": bound}
@@ -215,15 +209,10 @@ def _resets(path: _Path) -> Iterator[Claim]:
     on_float, on_rtl = (f"every |v| stays at {least:.2f} or more" for least in left)
     curves = {"float, λ > λ_m": exact_stuck, "RTL without its gain select": stuck.reset}
     curves |= {"float, λ < λ_r": exact[: len(path.reset)], "RTL": path.reset}
-    series = [
-        Series(
-            label,
-            1 + np.arange(len(v)),
-            np.abs(v).max(axis=1),
-            "dots" if "RTL" in label else "line",
-        )
-        for label, v in curves.items()
-    ]
+    series = []
+    for label, v in curves.items():
+        steps, largest = 1 + np.arange(len(v)), np.abs(v).max(axis=1)
+        series.append(Series(label, steps, largest, "dots" if "RTL" in label else "line"))
     plot = Plot("With the inputs off", "steps after the stop", "largest |v|", series)
     text = "At the run gain, turning the inputs off may not reset the network"
     yield Claim(text, on_float, on_rtl, min(left) > 0.5, [plot])

@@ -1,6 +1,7 @@
 """Parra and Deco's claims about the mean-field dynamics."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from scipy import integrate, sparse, special
@@ -100,22 +101,13 @@ def _sweeps_to_settle(engine: str, network: Network, temperature: float) -> floa
 
 def _convergence() -> Iterator[Claim]:
     temperatures = np.array([2, 1, 0.5, 0.35, 0.2, 0.05, 0.001])
-    counts: dict[tuple[str, str], Floats] = {
-        (symmetry, label): np.array(
-            [
-                [
-                    _sweeps_to_settle(engine, random_network(seed, 1, symmetry), t)
-                    for t in temperatures
-                ]
-                for seed in range(_NETWORKS)
-            ]
-        )
-        for symmetry in SYMMETRIES
-        for label, engine in ENGINES.items()
-    }
+    counts = {kind: np.empty((len(ENGINES), _NETWORKS, len(temperatures))) for kind in SYMMETRIES}
+    for kind, (n, engine), seed in product(counts, enumerate(ENGINES.values()), range(_NETWORKS)):
+        network = random_network(seed, 1, kind)
+        counts[kind][n, seed] = [_sweeps_to_settle(engine, network, t) for t in temperatures]
 
     def settles(text: str, symmetry: str) -> Claim:
-        runs = [np.isfinite(counts[symmetry, label]) for label in ENGINES]
+        runs = np.isfinite(counts[symmetry])
         on_float, on_rtl = (f"{ended.sum()} of {ended.size} runs settle" for ended in runs)
         return Claim(text, on_float, on_rtl, bool(np.all(runs)))
 
@@ -124,23 +116,13 @@ def _convergence() -> Iterator[Claim]:
     yield settles("So it does with blocks not symmetric in k, l, if W_ikjl = W_jlik", transposed)
     yield settles("So it does with blocks not symmetric in k, l, if W_ikjl = W_jkil", equal)
 
-    medians = {kind: np.median(counts[kind, "RTL"], axis=0) for kind in SYMMETRIES}
     series = [
-        Series(kind, temperatures, median.clip(max=_CHECKPOINTS[-1]), "joined")
-        for kind, median in medians.items()
+        Series(kind, temperatures, np.median(on_rtl, axis=0).clip(max=_CHECKPOINTS[-1]), "joined")
+        for kind, (_, on_rtl) in counts.items()
     ]
-    plot = Plot(
-        f"RTL: sweeps to settle ({_CHECKPOINTS[-1]}: never)",
-        "T/‖W‖",
-        "median sweeps",
-        series,
-        True,
-        True,
-        True,
-    )
-    usual = [
-        np.array([counts[kind, label] for kind in (symmetric, transposed)]) for label in ENGINES
-    ]
+    title = f"RTL: sweeps to settle ({_CHECKPOINTS[-1]}: never)"
+    plot = Plot(title, "T/‖W‖", "median sweeps", series, log_x=True, log_y=True, reverse_x=True)
+    usual = np.hstack([counts[symmetric], counts[transposed]])
     on_float, on_rtl = (f"median {np.median(n):.0f} sweeps, most {n.max():.0f}" for n in usual)
     text = f"It takes a few sweeps (at most {_A_FEW}) at every temperature"
     yield Claim(text, on_float, on_rtl, bool(np.max(usual) <= _A_FEW), [plot])
