@@ -200,8 +200,8 @@ def _against_sort(core: KwtaCore, answers: Sequence[_Answer]) -> Findings:
 
     codes, winners = max(shown, key=lambda pair: len(pair[0]))
     some = np.arange(0, len(codes), len(codes) // 1000 + 1)
-    keys = Series("keys", some, codes[some], "dots")
-    series = [keys, Series("RTL", winners, codes[winners], "ring")]
+    dots = Series("keys", some, codes[some], "dots")
+    series = [dots, Series("RTL", winners, codes[winners], "ring")]
     yield Plot(f"The top {len(winners)} of {len(codes)}", "position", "key", series)
 
 

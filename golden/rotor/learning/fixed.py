@@ -9,7 +9,7 @@ from quiesce.golden.rotor.fixed import Job, kernel_format, new_batch, read_seed
 from quiesce.golden.rotor.learning import kernel, params
 from quiesce.golden.rotor.learning.kernel import BLOCK
 from quiesce.golden.rotor.learning.layout import Bools, Layout
-from quiesce.golden.rotor.learning.lesson import Lesson
+from quiesce.golden.rotor.learning.lesson import ROUNDS, Lesson
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.params import RotorCore
 from quiesce.golden.rotor.quantise import (
@@ -40,7 +40,16 @@ class IntegerLearner(ABC):
     @property
     def options(self) -> params.LearnOptions:
         """Those of the next LEARN."""
-        return params.options(self.lesson, self.age)
+        lesson, rule = self.lesson, self.lesson.rule
+        return params.LearnOptions(
+            batch=lesson.batch % lesson.trained,
+            nudge=rule.nudge,
+            round=self.age % ROUNDS,
+            decay_shift=rule.decay_shift(self.age),
+            graded=int(lesson.graded),
+            minibatch=int(rule.minibatch),
+            latest=int(lesson.latest),
+        )
 
     @property
     def best(self) -> Floats:
@@ -81,7 +90,7 @@ class FixedLearner(IntegerLearner):
         places = np.minimum(starts[:-1, None] + np.arange(BLOCK), count - 1)
         fields = (self.patterns, self.holds, self.slacks)
         blocks = (np.ascontiguousarray(words[places].swapaxes(1, 2)) for words in fields)
-        self._blocks = kernel.Blocks(next(blocks), next(blocks), next(blocks), starts)
+        self._blocks = kernel.PatternBlocks(next(blocks), next(blocks), next(blocks), starts)
         network = self.network._replace(weights=self.network.weights.copy())
         self._work = _workspace(core, lesson.layout, network, self.stages)
         self.gradients = np.zeros(lesson.layout.links, np.int64)

@@ -37,10 +37,11 @@ def phases(
 
 
 def relax(
-    layout: Layout, network: Network, states: Floats, schedule: list[Stage], held: Bools
+    layout: Layout, network: Network, states: Floats, schedule: list[Stage], held: Bools | None
 ) -> Floats:
     """The end of a free phase. `held` is as for `Layout.start`."""
-    clamped = np.pad(held, [(0, 0), (layout.hidden, layout.units - layout.free)])
+    others = (layout.hidden, layout.units - layout.free)
+    clamped = None if held is None else np.pad(held, [(0, 0), others])
     return anneal(network, states, schedule, range(layout.free), held=clamped)
 
 

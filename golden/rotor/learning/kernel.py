@@ -6,10 +6,9 @@ each pattern of a block.
 
 from typing import Any, NamedTuple
 
-from numba import njit
 from numpy import int64, uint32
 
-from quiesce._support.jit import UNCOUNTED, compiled
+from quiesce._support.jit import UNCOUNTED, called, compiled
 from quiesce._support.lanes import in_lanes
 from quiesce.golden.rotor.batch import Batch, Format
 from quiesce.golden.rotor.kernel import publish, sweep
@@ -36,7 +35,6 @@ from quiesce.golden.rotor.update import begin_stage
 
 BLOCK = 64  # patterns relaxed at once, as the lanes of one vector
 _VECTOR = (0,) * BLOCK
-_part: Any = njit(**UNCOUNTED)
 _compiled: Any = compiled(**UNCOUNTED)
 
 
@@ -58,7 +56,7 @@ class Workspace(NamedTuple):
     marks: PhaseMemory
 
 
-class Blocks(NamedTuple):
+class PatternBlocks(NamedTuple):
     """The fields of the patterns' words, each of the shape (blocks, visible rows, `BLOCK`)."""
 
     states: Ints
@@ -98,8 +96,10 @@ def complete(work: Workspace, free: int, states: Ints, held: Bools, seeds: Longs
                 states[first + column, row] = batch.states[row, column]
 
 
-@_part
-def _present(work: Workspace, given: LearnRegisters, blocks: Blocks, index: int, turn: int) -> None:
+@called
+def _present(
+    work: Workspace, given: LearnRegisters, blocks: PatternBlocks, index: int, turn: int
+) -> None:
     """Ready a free phase: inputs and held outputs take the patterns, and the rest their poles."""
     form, batch = work.form, work.batch
     for row in range(given.hidden_rows, given.rows):
@@ -108,10 +108,8 @@ def _present(work: Workspace, given: LearnRegisters, blocks: Blocks, index: int,
             rest = (1 << (form.state_bits - 1)) - 1 if (row + 1) % form.dim == 0 else 0
             held, holds = work.marks.held[row // form.dim], blocks.holds[index, word]
             for column in range(BLOCK):
-                held[column], target = (
-                    (holds[column] >> turn) & 1,
-                    blocks.states[index, word, column],
-                )
+                target = blocks.states[index, word, column]
+                held[column] = (holds[column] >> turn) & 1
                 states[column] = target if held[column] else rest
         else:
             for column in range(BLOCK):
@@ -119,8 +117,10 @@ def _present(work: Workspace, given: LearnRegisters, blocks: Blocks, index: int,
     publish(form, batch, given.hidden_rows // form.dim, given.rows // form.dim)
 
 
-@_part
-def _clamp(work: Workspace, given: LearnRegisters, nudge: int, blocks: Blocks, index: int) -> int:
+@called
+def _clamp(
+    work: Workspace, given: LearnRegisters, nudge: int, blocks: PatternBlocks, index: int
+) -> int:
     """Keep the free states, and move the outputs toward their targets.
 
     Returns Σ share·|V − target| over the output signals of the patterns that are scored.
@@ -143,7 +143,7 @@ def _clamp(work: Workspace, given: LearnRegisters, nudge: int, blocks: Blocks, i
     return error
 
 
-@_part
+@called
 def _correlate(work: Workspace, wiring: Wiring, count: int, gradients: Longs) -> None:
     """Add the terms of the block's first `count` patterns. In the others the phases are made
     equal, so that every loop has the same length."""
@@ -160,7 +160,7 @@ def _correlate(work: Workspace, wiring: Wiring, count: int, gradients: Longs) ->
         gradients[link] += total
 
 
-@_part
+@called
 def _judge(state: Checkpoint, error: int, dropped: int, latest: int) -> None:
     tally = state.tally
     if error < tally[LEAST] or latest:
@@ -172,7 +172,7 @@ def _judge(state: Checkpoint, error: int, dropped: int, latest: int) -> None:
         tally[MARK], tally[IDLE] = error, 0
 
 
-@_part
+@called
 def _step(
     state: Checkpoint, given: LearnRegisters, options: LearnOptions, gradients: Longs, align: int
 ) -> None:
@@ -195,7 +195,7 @@ def _step(
         state.negative[link] = int64(coarse != wanted) if options.minibatch else expected
 
 
-@_part
+@called
 def _begin_batch(
     work: Workspace, wiring: Wiring, state: Checkpoint, dropped: int, gradients: Longs
 ) -> None:
@@ -213,7 +213,7 @@ def learn(
     options: LearnOptions,
     wiring: Wiring,
     weight_bits: int,
-    blocks: Blocks,
+    blocks: PatternBlocks,
     state: Checkpoint,
     gradients: Longs,
     curve: Longs,

@@ -21,7 +21,7 @@ from quiesce.golden.rotor.fixed import Job
 from quiesce.golden.rotor.learning.fixed import IntegerLearner
 from quiesce.golden.rotor.learning.layout import Bools, Layout
 from quiesce.golden.rotor.learning.lesson import Lesson
-from quiesce.golden.rotor.learning.params import OPTIONS, TALLY, Checkpoint, register_ranges
+from quiesce.golden.rotor.learning.params import OPTIONS, TALLY, Checkpoint
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.packets import RECORDS, Opcode, pack
 from quiesce.golden.rotor.params import RotorCore, bits_for
@@ -48,21 +48,21 @@ class HardwareLearner(IntegerLearner):
         return curve
 
 
-def sizes_needed(layout: Layout, patterns: int, lanes: int) -> dict[str, int]:
-    """The least value of each of a core's sizes that holds a machine and its patterns."""
-    return {
+def too_small(core: RotorCore, layout: Layout, patterns: int, stages: int = 1) -> dict[str, int]:
+    """Each size in which a core cannot hold a machine and its patterns, with the least that can."""
+    needed = {
         "units": layout.units,
-        "words": layout.words(lanes),
+        "words": layout.words(core.lanes),
         "links": layout.links,
         "pattern_words": patterns * layout.visible * layout.dim,
+        "stages": stages,
     }
+    return {name: size for name, size in needed.items() if getattr(core, name) < size}
 
 
 def require_fit(core: RotorCore, lesson: Lesson) -> None:
     """Refuse a core that cannot learn this lesson, with the parameters that it needs."""
-    needed = sizes_needed(lesson.layout, len(lesson.patterns), core.lanes)
-    needed["stages"] = len(lesson.schedule) + 1
-    wrong = {name: size for name, size in needed.items() if getattr(core, name) < size}
+    wrong = too_small(core, lesson.layout, len(lesson.patterns), len(lesson.schedule) + 1)
     if core.dim != lesson.layout.dim:
         wrong["dim"] = lesson.layout.dim
     if not core.learning:
@@ -77,15 +77,14 @@ def _program(learner: IntegerLearner) -> Program:
     return lay_out(learner.core, learner.network, learner.lesson.layout.free)
 
 
-def _pack_rates(state: Checkpoint) -> bytes:
-    return pack(
-        Opcode.RATES, state.best, state.rates, state.negative, state.clip_shifts, state.decays
-    )
+def _pack_checkpoint(state: Checkpoint) -> list[bytes]:
+    _, weights, velocities, *rates = state
+    return [pack(Opcode.WEIGHTS, weights, velocities), pack(Opcode.RATES, *rates)]
 
 
 def pack_lesson(learner: IntegerLearner) -> list[bytes]:
     """The requests that load a lesson and its checkpoint, into a core in any state."""
-    core, layout, state = learner.core, learner.lesson.layout, learner.checkpoint
+    core, layout = learner.core, learner.lesson.layout
     program, wiring = _program(learner), layout.wiring
     word, lane = np.divmod(program.slots, core.lanes)
     slots = word << bits_for(core.lanes) | lane
@@ -95,22 +94,15 @@ def pack_lesson(learner: IntegerLearner) -> list[bytes]:
         packets.pack_states(core, np.zeros((layout.units, layout.dim), np.int32)),
         pack(Opcode.PATTERNS, learner.patterns, learner.holds, learner.slacks),
         pack(Opcode.LINKS, wiring.low, wiring.high, slots[wiring.forward], slots[wiring.backward]),
-        pack(Opcode.WEIGHTS, state.weights, state.velocities),
-        _pack_rates(state),
+        *_pack_checkpoint(learner.checkpoint),
     ]
 
 
 def pack_learn(learner: IntegerLearner, epochs: int) -> bytes:
-    """The request that learns for at most `epochs` more epochs."""
+    """The request that learns for at most `epochs` more. `register_ranges` lists its records."""
     given, first_words = learner.settings, _program(learner).first_words
-    values = {
-        **given._asdict(),
-        "hidden_words": first_words[given.hidden_rows],
-        "free_words": first_words[given.free_rows],
-        **dict(zip(TALLY, learner.checkpoint.tally, strict=True)),
-        "epochs": epochs,
-    }
-    registers = [values[name] for name in register_ranges(learner.core)]
+    words = first_words[given.hidden_rows], first_words[given.free_rows]
+    registers = [*given, *words, *learner.checkpoint.tally, epochs]
     options = int.from_bytes(bits.pack(OPTIONS, learner.options), "little")
     return pack(Opcode.LEARN, registers, seed=options)
 
@@ -128,9 +120,7 @@ def pack_completion(core: RotorCore, layout: Layout, job: Job, held: Bools) -> l
 
 def pack_learnt(core: RotorCore, curve: Longs, state: Checkpoint) -> bytes:
     """The reply to a LEARN."""
-    weights = pack(Opcode.WEIGHTS, state.weights, state.velocities)
-    rates = _pack_rates(state)
-    links = np.column_stack([np.frombuffer(records, "<i8")[1:] for records in (weights, rates)])
+    links = np.column_stack([np.frombuffer(load, "<i8")[1:] for load in _pack_checkpoint(state)])
     records = np.concatenate([curve, state.tally, links.ravel()]).astype("<i8")
     return records.tobytes() + packets.pack_reply(core)
 
@@ -143,8 +133,6 @@ def unpack_learnt(
         packets.unpack_reply(core, reply[-core.out_bytes :])  # raises on an error status
     records = np.frombuffer(replies[-1][: -core.out_bytes], "<i8").astype(np.int64)
     curve, tally, pairs = np.split(records, [-2 * links - len(TALLY), -2 * links])
-    weights, velocities = bits.unpack(RECORDS[Opcode.WEIGHTS], pairs[0::2].tobytes())
-    best, rates, negative, clip_shifts, decays = bits.unpack(
-        RECORDS[Opcode.RATES], pairs[1::2].tobytes()
-    )
-    return curve, Checkpoint(weights, velocities, rates, negative, best, tally, clip_shifts, decays)
+    weights = bits.unpack(RECORDS[Opcode.WEIGHTS], pairs[0::2].tobytes())
+    rates = bits.unpack(RECORDS[Opcode.RATES], pairs[1::2].tobytes())
+    return curve, Checkpoint(tally, *weights, *rates)

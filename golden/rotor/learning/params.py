@@ -76,14 +76,14 @@ class LearnRegisters(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """All that the learning unit carries from one epoch to the next."""
+    """All that the learning unit carries from one epoch to the next, as a LEARN's reply has it."""
 
+    tally: Longs  # indexed by the names below
     weights: Longs
     velocities: Longs
+    best: Longs  # as the update unit holds them
     rates: Longs
     negative: Longs  # 1 where the last gradient was negative or, in minibatches, clipped
-    best: Longs  # as the update unit holds them
-    tally: Longs  # indexed by the names below
     clip_shifts: Longs
     decays: Longs
 
@@ -143,20 +143,6 @@ def settings(lesson: Lesson) -> LearnRegisters:
         least_rate=least,
         greatest_rate=greatest,
         patience=rule.patience,
-    )
-
-
-def options(lesson: Lesson, age: int) -> LearnOptions:
-    """The options of a LEARN that follows `age` epochs."""
-    rule = lesson.rule
-    return LearnOptions(
-        batch=lesson.batch % lesson.trained,
-        nudge=rule.nudge,
-        round=age % ROUNDS,
-        decay_shift=rule.decay_shift(age),
-        graded=int(lesson.graded),
-        minibatch=int(rule.minibatch),
-        latest=int(lesson.latest),
     )
 
 

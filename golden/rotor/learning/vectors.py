@@ -16,11 +16,7 @@ from quiesce.golden.rotor.schedule import Stage
 
 def _fitting(core: RotorCore, shapes: list[tuple[Layout, int]]) -> tuple[Layout, int]:
     """The first layout and count of patterns that the core holds, or else the last."""
-    for layout, count in shapes:
-        needed = packets.sizes_needed(layout, count, core.lanes)
-        if all(getattr(core, name) >= size for name, size in needed.items()):
-            break
-    return layout, count
+    return next((shape for shape in shapes if not packets.too_small(core, *shape)), shapes[-1])
 
 
 def trial(core: RotorCore, seed: int, held_out: int = 0) -> tuple[Lesson, Floats]:

@@ -37,6 +37,7 @@ def _learn_classes(x: Any, members: Any, sample_weight: Any, **choices: Any) -> 
     return train(plan(rows, x.shape[1], CLASSES, options := TrainingOptions(**choices)), options)
 
 
+@dataclass(repr=False, eq=False)
 class _Rotor(base.BaseEstimator):
     """After a fit, even one that Ctrl-C ended, each estimator has these.
 
@@ -45,6 +46,12 @@ class _Rotor(base.BaseEstimator):
         loss_curve_: The error at each epoch.
         n_iter_: The epochs that ran.
     """
+
+    hidden: int | None = None
+    _: KW_ONLY
+    engine: Engine = "fixed"
+    core: CoreSpec | None = None
+    random_state: Any = 0
 
     def _learn(self, run: Callable[..., Training], *tables: ArrayLike, weights: Any) -> Self:
         options = self.get_params(deep=False)
@@ -64,7 +71,7 @@ class _Rotor(base.BaseEstimator):
         return validate_data(self, _unmasked(X), reset=False, **checks)
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class RotorRegressor(base.MultiOutputMixin, base.RegressorMixin, _Rotor):
     """A continuous Boltzmann machine for regression, with any number of inputs and outputs.
 
@@ -72,15 +79,10 @@ class RotorRegressor(base.MultiOutputMixin, base.RegressorMixin, _Rotor):
     scaled automatically.
     """
 
-    hidden: int | None = None
-    _: KW_ONLY
     dim: int | None = None
     epochs: int = EPOCHS
     holdout: float | None = None
     recipe: str = "fast"
-    engine: Engine = "fixed"
-    core: CoreSpec | None = None
-    random_state: Any = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from X, of the shape (rows, inputs), and y, (rows,) or (rows, outputs)."""
@@ -96,7 +98,7 @@ class RotorRegressor(base.MultiOutputMixin, base.RegressorMixin, _Rotor):
         return self.machine_.recall(inputs, self.engine, self.core).reshape(-1, *self._output_shape)
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class RotorClassifier(base.ClassifierMixin, _Rotor):
     """A continuous Boltzmann machine with an output for each class. Labels may be text.
 
@@ -104,13 +106,8 @@ class RotorClassifier(base.ClassifierMixin, _Rotor):
     are scaled automatically.
     """
 
-    hidden: int | None = None
-    _: KW_ONLY
     recurrent: bool = False
     epochs: int | None = None
-    engine: Engine = "fixed"
-    core: CoreSpec | None = None
-    random_state: Any = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from X, of the shape (rows, inputs), and a label for each row."""
@@ -141,7 +138,7 @@ class RotorClassifier(base.ClassifierMixin, _Rotor):
         return np.asarray(self.classes_[likeliest])
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class RotorImputer(base.OneToOneFeatureMixin, base.TransformerMixin, _Rotor):
     """One continuous Boltzmann machine that fills any missing cells of a table: NaN, or masked.
 
@@ -149,15 +146,10 @@ class RotorImputer(base.OneToOneFeatureMixin, base.TransformerMixin, _Rotor):
     are scaled automatically, and the table that it learns from may have missing cells too.
     """
 
-    hidden: int | None = None
-    _: KW_ONLY
     angles: Sequence[int] = ()
     exact: bool | None = None
     recurrent: bool = False
     epochs: int | None = None
-    engine: Engine = "fixed"
-    core: CoreSpec | None = None
-    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

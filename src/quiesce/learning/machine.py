@@ -77,7 +77,7 @@ class Machine:
         """
         if self.layout.inputs:
             raise InputError("this machine maps inputs to outputs; `learn_table` gives one to fill")
-        cells = self._shaped(table, "table", self.layout.outputs, missing=True).copy()
+        cells = as_columns(table, "table", missing=True, width=self.layout.outputs).copy()
         gaps = np.isnan(cells).any(axis=1)
         answers = self._fills(cells[gaps], engine, core)
         cells[gaps] = np.where(np.isnan(cells[gaps]), answers, cells[gaps])
@@ -91,10 +91,8 @@ class Machine:
         core: CoreSpec | None = None,
     ) -> float:
         """The mean absolute error of a recall, as a fraction of the training targets' range."""
-        outputs, truth = (
-            self.recall(inputs, engine, core),
-            as_columns(targets, "targets", missing=True),
-        )
+        outputs = self.recall(inputs, engine, core)
+        truth = as_columns(targets, "targets", missing=True)
         if truth.shape != outputs.shape:
             raise InputError(f"targets must have the shape {outputs.shape}, not {truth.shape}")
         return self.outputs.error(outputs, truth)
@@ -146,14 +144,7 @@ class Machine:
             raise InputError(
                 "this machine has no inputs of its own: it fills a table's empty cells"
             )
-        return self._shaped(inputs, "inputs", self.layout.inputs)
-
-    @staticmethod
-    def _shaped(values: ArrayLike, name: str, width: int, missing: bool = False) -> Floats:
-        table = as_columns(values, name, missing)
-        if table.shape[1] != width:
-            raise InputError(f"{name} must have the shape (rows, {width}), not {np.shape(values)}")
-        return table
+        return as_columns(inputs, "inputs", width=self.layout.inputs)
 
     def _core(self, spec: CoreSpec | None) -> RotorCore:
         if spec is None:
@@ -223,9 +214,7 @@ class Machine:
         layout = self.layout
 
         def on_floats() -> Floats:
-            none = np.zeros((len(starts), layout.free - layout.hidden), bool)
-            network = layout.network(self.weights)
-            return relax(layout, network, starts, self.schedule, none if held is None else held)
+            return relax(layout, layout.network(self.weights), starts, self.schedule, held)
 
         def on_integers(send: engines.Send | None = None) -> Floats:
             job = self._job(starts, core)

@@ -17,7 +17,7 @@ from quiesce.golden.rotor.params import RotorCore
 from quiesce.golden.rotor.quantise import Longs
 from quiesce.golden.rotor.schedule import Stage
 from quiesce.kinds import load_core
-from quiesce.learning.cores import preset, sized_core
+from quiesce.learning.cores import PRESET, sized_core
 from quiesce.learning.machine import INPUT_REACH, Machine
 from quiesce.learning.recipes import INPUT_LEAN
 from quiesce.learning.rows import WeightedRows, hold_out, sample
@@ -192,7 +192,7 @@ def _order(
         raise InputError(f"a table this wide may have {most:,} rows, not {count:,}: take a sample")
     if not recipe.links:
         return places, shares
-    bound = core or (preset() if sized_core(layout, len(places)) == preset() else None)
+    bound = core or (PRESET if sized_core(layout, len(places)) == PRESET else None)
     room = min(_PATTERNS, bound.pattern_words // words) if bound else _PATTERNS
     turns = range(max(1, room // len(places)))
     order = np.concatenate([rng.permutation(len(places)) for _ in turns])

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from quiesce._support.errors import InputError
@@ -42,11 +43,8 @@ class Roles(NamedTuple):
         if header and known.names:
             inputs, targets = ([known.names[n] for n in places] for places in known[:2])
             targets = targets if set(map(fold, targets)) <= set(map(fold, header)) else []
-            found = (
-                [find_column(file, header, 0, name) for name in names]
-                for names in (inputs, targets)
-            )
-            return cls(next(found), next(found), header)
+            find = partial(find_column, file, header, 0)
+            return cls(list(map(find, inputs)), list(map(find, targets)), header)
         if width == len(known.inputs):
             return cls(list(range(width)), [], header)
         if width == len(known.inputs) + len(known.targets):

@@ -27,8 +27,8 @@ def refuse_times(values: Any) -> None:
         raise InputError("the table holds dates or times; give them as numbers, with NaN for NaT")
 
 
-def as_columns(values: ArrayLike, name: str, missing: bool = False) -> Floats:
-    """A table of doubles. A one-dimensional array is one column.
+def as_columns(values: ArrayLike, name: str, missing: bool = False, width: int = 0) -> Floats:
+    """A table of doubles, of the `width` if one is given. A one-dimensional array is one column.
 
     With `missing`, a cell may be NaN or masked, and is NaN in the result. Nothing is infinite.
     """
@@ -51,6 +51,8 @@ def as_columns(values: ArrayLike, name: str, missing: bool = False) -> Floats:
         value = "masked" if np.ma.is_masked(cells[row, column]) else table[row, column]
         advice = "" if np.isinf(table[row, column]) else ", or fill it first with RotorImputer"
         raise InputError(f"{name}[{row}, {column}] is {value}; use a finite number{advice}")
+    if width and table.shape[1] != width:
+        raise InputError(f"{name} must have the shape (rows, {width}), not {np.shape(values)}")
     return table
 
 
