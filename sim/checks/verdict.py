@@ -55,7 +55,7 @@ class Plot:
     marks: dict[str, float] = field(default_factory=dict)
 
 
-Findings = Iterator[Check | Plot]
+Findings = Iterator[Check | Plot]  # what a comparison yields as it goes
 
 
 class Verdict(NamedTuple):

@@ -29,10 +29,8 @@ def epoch_clocks(learner: IntegerLearner) -> int:
         program = lay_out(core, learner.network, units)
         return run_clocks(core, program, learner.stages[stages], 1) - _FRONT_CLOCKS + LAUNCH_CLOCKS
 
-    free, settle = (
-        phase(lesson.layout.free, slice(-1)),
-        phase(lesson.layout.hidden, slice(-1, None)),
-    )
+    free = phase(lesson.layout.free, slice(-1))
+    settle = phase(lesson.layout.hidden, slice(-1, None))
     walk = given.rows - given.hidden_rows + FETCH_CLOCKS + _HANDSHAKE
     clocks = given.patterns * (2 * walk + lesson.graded * NUDGE_CLOCKS + free)
     clocks += given.trained * 2 * settle

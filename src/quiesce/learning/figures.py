@@ -21,7 +21,7 @@ def fit(
     """With one input, the outputs against it; with more, the outputs against their targets."""
     machine, every = training.machine, -(-len(inputs) // _MOST_DOTS)
     inputs, targets, held_out = inputs[::every], targets[::every], training.held_out[::every]
-    groups = [(name, rows) for name, rows in (("trained", ~held_out), ("held out", held_out))]
+    groups = [("trained", ~held_out), ("held out", held_out)]
     groups = [(name, rows) for name, rows in groups if rows.any()]
     y_label = ", ".join(machine.outputs.names or ["output"])
     if machine.layout.inputs == 1:

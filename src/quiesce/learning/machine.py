@@ -111,7 +111,7 @@ class Machine:
         """Write the machine as JSON, whole or not at all. Without `force`, it replaces no file
         but a saved machine."""
         check_destination(Path(path), storage.is_model, force)
-        storage.write(Path(path), *(getattr(self, f.name) for f in dataclasses.fields(self)))
+        storage.write(Path(path), tuple(getattr(self, f.name) for f in dataclasses.fields(self)))
 
     @classmethod
     def load(cls, path: str | Path) -> "Machine":

@@ -35,7 +35,7 @@ _LAYOUT_TYPES = {
 # Version 1 named its schedule. These are the two that it had.
 _SCHEDULES = {"fast": [[1e-6, 4]], "paper": [[0.85**step, 1] for step in range(43)]}
 
-Fields = tuple[Layout, Floats, list[Stage], Columns, Columns, list[Domain]]
+Fields = tuple[Layout, Floats, list[Stage], Columns, Columns, Sequence[Domain]]  # a Machine's
 
 
 def checksum(document: dict[str, Any]) -> str:
@@ -52,15 +52,9 @@ def is_model(content: bytes) -> bool:
         return False
 
 
-def write(
-    path: Path,
-    layout: Layout,
-    weights: Floats,
-    schedule: list[Stage],
-    inputs: Columns,
-    outputs: Columns,
-    domains: Sequence[Domain],
-) -> None:
+def write(path: Path, fields: Fields) -> None:
+    layout, weights, schedule, inputs, outputs, domains = fields
+
     def columns(given: Columns) -> dict[str, Any]:
         return given._asdict() | {key: getattr(given, key).tolist() for key in _SCALES}
 
