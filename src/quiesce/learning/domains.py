@@ -80,21 +80,26 @@ def compressed(domains: Sequence[Domain], table: Floats, back: bool = False) -> 
 
 def find(rows: WeightedRows, together: Sequence[int], angles: Sequence[int]) -> list[Domain]:
     """Each column's domain. Angles, and the columns that code one label, may take any value."""
-    from scipy.sparse.csgraph import connected_components  # slow to import, and no map needs it
-
     found = [Domain.of(column, rows.counts) for column in rows.table.T]
     for column, domain in enumerate(found):
         if column in angles or together.count(together[column]) > 1:
             found[column] = Domain(domain.mean)
     known = ~np.isnan(rows.table)
-    chosen, cells = sample(known, _TESTED_ROWS, 0), known.astype(np.float32)
-    groups = connected_components(cells.T @ cells > 0, directed=False)[1].tolist()
+    chosen, groups = sample(known, _TESTED_ROWS, 0), _groups(known)
     table, counts = compressed(found, rows.table[chosen]), rows.counts[chosen]
     coding = Columns.of(table).standardised(table, counts, 1)
     scores = np.where(coding.within(table), coding.encode(table), np.nan)
     # An angle has no mean to fall back on, and a sine of it need not be correlated with it.
     linked = (_correlated(scores, counts, together) | bool(angles)).tolist()
     return [d._replace(group=g, linked=k) for d, g, k in zip(found, groups, linked, strict=True)]
+
+
+def _groups(known: Bools) -> list[int]:
+    """Each column's `group`. SciPy's `connected_components` would be slow to import."""
+    cells, firsts = known.astype(np.float32), np.arange(known.shape[1])
+    for column, beside in enumerate(cells.T @ cells > 0):
+        firsts[np.isin(firsts, firsts[beside])] = firsts[beside].min(initial=column)
+    return list(np.unique(firsts, return_inverse=True)[1].tolist())
 
 
 def _correlated(scores: Floats, counts: Floats, together: Sequence[int]) -> Bools:
