@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quiesce import InputError
-from quiesce.reading import grid, numbers, read_problem, read_problems, read_table, source
+from quiesce.reading import Dialect, grid, numbers, read_problem, read_problems, read_table, source
 
 
 @pytest.fixture
@@ -70,6 +70,15 @@ def test_types_and_lines_carry_across_blocks(saved):
 def test_a_quoted_name_may_span_blocks(saved):
     lines = (f'n{n},"a\nb\nc\nd"\n' for n in range(20_000))
     assert len(read_problem(saved("from,to\n" + "".join(lines))).nodes) == 20_001
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_pieces_of_plain_rows_keep_their_lines_and_comments(saved, end):
+    half = "".join(f"n{n},1/2/2031,{n}{end}" for n in range(20_000))
+    text, third = f"a,b,c{end}{half}% some, more, words{end}{half}", Dialect(columns=["c"])
+    assert read_table(saved(text), third).values.ravel().tolist() == [*range(20_000)] * 2
+    with pytest.raises(InputError, match=":40003: column 3 is 'x'"):
+        read_table(saved(f"{text}n,1/2/2031,x{end}"), third)
 
 
 PIECES = [*'0123,,;\t  \n\n\n"#%.-eap', "1 2 3\n", "source", "target", "p edge 3 1\n", "{}", "nan"]

@@ -9,7 +9,7 @@ from quiesce._support.errors import InputError
 from quiesce.golden.rotor.network import Floats
 from quiesce.learning.machine import Machine
 from quiesce.learning.signals import Columns
-from quiesce.reading import Table, fold
+from quiesce.reading import DataTable, fold
 from quiesce.reading.header import find_column
 
 
@@ -21,7 +21,7 @@ class Roles(NamedTuple):
     header: list[str] | None
 
     @classmethod
-    def for_training(cls, file: str, table: Table, wanted: Sequence[str]) -> "Roles":
+    def for_training(cls, file: str, table: DataTable, wanted: Sequence[str]) -> "Roles":
         """The targets are the `wanted` columns, by name or number, or else the last one."""
         width = table.values.shape[1]
         targets = list(
@@ -33,7 +33,7 @@ class Roles(NamedTuple):
         return cls(inputs, targets, table.header)
 
     @classmethod
-    def for_recall(cls, file: str, table: Table, known: "Roles") -> "Roles":
+    def for_recall(cls, file: str, table: DataTable, known: "Roles") -> "Roles":
         """The columns of another table that match `known`. It may lack the targets.
 
         Names decide if both tables have them, whatever their order or case. Otherwise the table
@@ -72,7 +72,7 @@ class Roles(NamedTuple):
         """The header, if it tells the columns apart."""
         return self.header if self.header and len(set(self.header)) == len(self.header) else None
 
-    def split(self, table: Table) -> tuple[Floats, Floats]:
+    def split(self, table: DataTable) -> tuple[Floats, Floats]:
         """The inputs and the targets."""
         values = table.values.astype(float)
         return values[:, self.inputs], values[:, self.targets]

@@ -10,6 +10,14 @@ finds the names and `numbers` converts the rest. `tables` and `graphs` are built
 from quiesce.reading.dialect import Dialect
 from quiesce.reading.graphs import read_problem, read_problems
 from quiesce.reading.header import fold
-from quiesce.reading.tables import Table, read_lists, read_table
+from quiesce.reading.tables import DataTable, read_lists, read_table
 
-__all__ = ["Dialect", "Table", "fold", "read_lists", "read_problem", "read_problems", "read_table"]
+__all__ = [
+    "DataTable",
+    "Dialect",
+    "fold",
+    "read_lists",
+    "read_problem",
+    "read_problems",
+    "read_table",
+]

@@ -1,6 +1,7 @@
 """What the text of a cell can be."""
 
 import re
+from itertools import islice, zip_longest
 
 # With either decimal mark. Thousands come in threes, so a date or a telephone number is no number.
 NUMBER = re.compile(
@@ -22,7 +23,7 @@ def is_word(cell: str) -> bool:
 
 def numeric_columns(rows: list[list[str]]) -> list[int]:
     """Those of the first 200 columns that have numbers and no words; or else no more words."""
-    columns = ([row[n] for row in rows if n < len(row)] for n in range(200))
+    columns = islice(zip_longest(*rows, fillvalue=""), 200)
     counts = [(sum(map(bool, map(NUMBER.fullmatch, c))), sum(map(is_word, c))) for c in columns]
     mostly = [place for place, (numbers, words) in enumerate(counts) if numbers >= max(words, 1)]
     return [place for place in mostly if not counts[place][1]] or mostly

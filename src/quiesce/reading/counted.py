@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
+from operator import indexOf
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from numpy.typing import NDArray
 
 from quiesce._support.errors import InputError
 from quiesce.reading.edges import numbered, require_nodes
-from quiesce.reading.grid import Grid
+from quiesce.reading.grid import Grid, count_words
 from quiesce.reading.listings import MAX_NODES, Listing, nowhere
 from quiesce.reading.numbers import Numbers
 
 PROGRAM_LINE = re.compile(r"^p[ \t]+([a-z]+)(?:[ \t]+\w+)?(?:[ \t]+\d+){2}", re.I | re.MULTILINE)
 _BANNER = re.compile(r"%\s*matrixmarket\b(.*)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*[%#]")
 _WHOLE = re.compile(r"\d{1,30}(\.0*)?")
 
 
@@ -85,10 +87,12 @@ def metis(grid: Grid) -> Iterator[Listing]:
         )
     lead, step = _metis_layout(sizes)
     parts = []
-    for node, (line, text) in enumerate(islice(_neighbours(grid), sizes[0])):
+    for node, text in enumerate(islice(_neighbours(grid), sizes[0])):
         try:
             parts.append(np.array(text.split()[lead:], np.int32).reshape(-1, step))
         except (ValueError, OverflowError):
+            top = grid.head[0].last
+            line = top + 1 + indexOf(islice(grid.lines(), top, None), text)
             raise InputError(f"{grid.name}:{line}: node {node + 1}'s line does not fit") from None
     i = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts)))
     j = (entries := np.concatenate(parts))[:, 0] - 1
@@ -108,13 +112,13 @@ def fits_metis(grid: Grid) -> bool:
     if not 2 <= len(sizes) <= 4 or not re.fullmatch("[01]{0,3}", "".join(map(str, sizes[2:3]))):
         return False
     (nodes, edges), (lead, step) = sizes[:2], _metis_layout(sizes)
-    counts = [len(text.split()) for _, text in islice(_neighbours(grid), nodes + 100)]
-    return sum(counts) == nodes * lead + 2 * edges * step and not any(counts[nodes:])
+    lines = _neighbours(grid)
+    values = count_words("".join(islice(lines, min(nodes, len(grid.text)))))
+    return values == nodes * lead + 2 * edges * step and not "".join(islice(lines, 100)).strip()
 
 
-def _neighbours(grid: Grid) -> Iterator[tuple[int, str]]:
-    lines = islice(enumerate(grid.lines(), 1), grid.head[0].last, None)
-    return (line for line in lines if not line[1].lstrip().startswith(("%", "#")))
+def _neighbours(grid: Grid) -> Iterator[str]:
+    return filterfalse(_COMMENT.match, islice(grid.lines(), grid.head[0].last, None))
 
 
 def _metis_layout(sizes: list[int]) -> tuple[int, int]:

@@ -5,11 +5,14 @@ from dataclasses import replace
 from itertools import pairwise
 
 from quiesce._support.errors import InputError
-from quiesce.reading.cells import NUMBER
+from quiesce.reading.cells import NUMBER, is_word
 from quiesce.reading.dialect import Dialect
 from quiesce.reading.grid import Grid, Row
+from quiesce.reading.header import commented_names
 from quiesce.reading.source import Source
 
+NAMES = {",": "commas", ";": "semicolons", "|": "bars", "\t": "tabs", " ": "white space"}
+_OPTIONS = {"\t": "tab", " ": "space", ";": "';'", "|": "'|'"}  # as they are typed in a shell
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?[\r\n]')
 
 
@@ -39,12 +42,17 @@ def open_grid(source: Source, text: str, dialect: Dialect, gaps: bool = False) -
         if not all(map(NUMBER.fullmatch, marked)):
             del scores[" "]  # the spaces lie within cells, as in "Store 1,6.1,12.2"
         elif not marked and scores[" "] >= max(scores.values()):
-            return grids[" "]
+            scores = {" ": scores.pop(" "), **scores}  # the first of equals
         elif "," in scores and scores[" "][0] == scores[","][0] and not scores[" "][1]:
             _require_clear_comma(grids[" "])
     if not scores:  # one column, whose cells may hold spaces and commas
         return Grid(source, text, dialect, "\t", gaps)
-    return grids[max(scores, key=scores.__getitem__)]
+    best = max(scores, key=scores.__getitem__)
+    if gaps or dialect.columns:  # cells may be text, so it proves nothing that they are numbers
+        for mark, (regular, numbers) in scores.items():
+            if regular == scores[best][0] and _is_rival(grids[best], grids[mark], numbers > 0):
+                raise _doubt(grids[best], mark)
+    return grids[best]
 
 
 def _score(grid: Grid) -> tuple[float, int] | None:
@@ -63,7 +71,9 @@ def _score(grid: Grid) -> tuple[float, int] | None:
     words = rows[-1].text.split()[:50] if grid.delimiter == " " else []
     if not all(NUMBER.fullmatch(word) and not re.match(r"0\d", word) for word in words):
         return regular, 0  # the spaces may lie within a name, or a telephone number
-    numbers = (cell for row in rows for cell in row.cells[:50] if NUMBER.fullmatch(cell))
+    numbers = (
+        cell for row in rows[1:] or rows for cell in row.cells[:50] if NUMBER.fullmatch(cell)
+    )
     return regular, sum(map(len, numbers))
 
 
@@ -75,8 +85,27 @@ def _require_clear_comma(spaced: Grid) -> None:
     """`Week 1,61` has two cells either way, unless a header has a comma that is in no number."""
     cells = [cell for row in spaced.sample for cell in row.cells if "," in cell]
     if all(map(NUMBER.fullmatch, cells)):
-        row = spaced.sample[-1]
-        raise InputError(
-            f"{spaced.name}:{row.line}: {row.text[:40]!r} could be split at commas or at "
-            "spaces; pass --delimiter , or space"
-        )
+        raise _doubt(spaced, ",")
+
+
+def _is_rival(chosen: Grid, other: Grid, has_numbers: bool) -> bool:
+    """Whether `other` splits the rows in another way, as it does `0 0 7,44` or `7;1|2|3`.
+
+    Spaces within cells are usual, and so are decimal commas between semicolons or tabs.
+    """
+    cells = [cell for row in chosen.sample for cell in row.cells]
+    if other.delimiter == " " or cells == [cell for row in other.sample for cell in row.cells]:
+        return False
+    if other.head and commented_names(other):
+        return True
+    in_words = any(other.delimiter in cell and is_word(cell) for cell in cells)
+    return has_numbers and (in_words or chosen.delimiter in " |")
+
+
+def _doubt(grid: Grid, other: str) -> InputError:
+    row, marks = grid.sample[-1], (other, grid.delimiter)
+    return InputError(
+        f"{grid.name}:{row.line}: {row.text[:40]!r} could be split at "
+        f"{' or at '.join(NAMES[mark] for mark in marks)}; pass --delimiter "
+        + " or ".join(_OPTIONS.get(mark, mark) for mark in marks)
+    )

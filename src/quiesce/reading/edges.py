@@ -57,8 +57,7 @@ def without_python(name: str, text: str, dialect: Dialect) -> str:
 def find_header(grid: Grid) -> int | None:
     """The row near the top, if any, whose names leave no doubt that edges follow."""
     for number, row in enumerate(grid.head[:20]):
-        ends = _named_ends(row.cells, _ENDS)
-        if ends and not any(map(NUMBER.fullmatch, row.cells)):
+        if not any(map(NUMBER.fullmatch, row.cells)) and (ends := _named_ends(row.cells, _ENDS)):
             below = {
                 cell for other in grid.head if other.cells != row.cells for cell in other.cells
             }
@@ -195,7 +194,7 @@ def _named(grid: Grid, width: int, columns: list[int], header: list[str] | None)
     """Edges between names. The nodes take the order in which they first appear."""
     typed: dict[str, int] = defaultdict(count().__next__)
     reader, ends, weights = Numbers(grid, width, columns[2:]), [], []
-    for lines, cells in grid.blocks(width):
+    for lines, cells in grid.batches(width):
         names = cells[:, columns[:2]].ravel().tolist()
         ends.append(np.fromiter(map(typed.__getitem__, names), np.int32, len(names)))
         weights.append(reader.convert(lines, cells))

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ _SPACE = re.compile(r"\t|[\xa0\u2009\u202f](?!(?<=\d.)\d{3}(?!\d))")  # but no t
 
 Record = tuple[int, int, list[str]]  # a row's first and last lines, from 1, and its cells as typed
 Span = tuple[int, int, int | None]  # the lines before some pieces, and where those start and stop
+Batch = tuple[Sequence[int], NDArray[Any]]  # some rows' lines, and their cells
+Loader = Callable[[str], NDArray[Any] | None]  # a piece as an array, if it is plain enough
 
 
 class Row(NamedTuple):
@@ -94,7 +96,7 @@ class Grid:
 
         def shortened(line: str) -> str:
             seen.append(line)
-            return line[:BLOCK] if _PLAIN.fullmatch(line) else line
+            return line[:BLOCK] if _is_long_and_plain(line) else line
 
         lines = map(shortened, islice(self.lines(), self.start, None))
         for first, last, typed in self.split(lines, self.start):
@@ -103,7 +105,7 @@ class Grid:
                 marked = "#" in text and not COMMENT.match(cells[0])
                 kept = self._without_remark(cells, self._least_width) if marked else cells
                 width, padding = len(kept), len(typed) - len(cells) if self.delimiter != " " else 0
-                if len(text) > BLOCK and _PLAIN.fullmatch(text):
+                if _is_long_and_plain(text):
                     marks = text.rstrip(self.delimiter + " \t").count(self.delimiter)
                     width = count_words(text) if self.delimiter == " " else marks + 1
                     kept, padding = kept[:-1] or kept, 0
@@ -213,6 +215,33 @@ class Grid:
             lines = [record[0] for record in block]
             yield lines, np.fromiter(cells, object, len(block) * width).reshape(-1, width)
 
+    def batches(self, width: int, load: Loader | None = None) -> Iterator[Batch]:
+        """The same, but quicker: a piece of plain rows goes as a whole, to `load` if it can."""
+        line, offset = self.start, self.offset(self.start)
+        for piece in self.pieces(offset):
+            loaded = load(piece) if load else None
+            if loaded is not None or (loaded := self._plain_cells(piece, width)) is not None:
+                yield range(line + 1, line + 1 + len(loaded)), loaded
+            elif '"' in piece:  # a quoted cell may run on into the next piece
+                yield from self.blocks(width, (line, offset, None))
+                return
+            else:
+                yield from self.blocks(width, (line, offset, offset + len(piece)))
+            line, offset = line + piece.count("\n"), offset + len(piece)
+
+    def _plain_cells(self, piece: str, width: int) -> NDArray[np.object_] | None:
+        """A piece's cells, if each of its lines is a full row with no quotes and no comment."""
+        piece = piece.replace("\r\n", "\n")
+        if self.skips_spaces or any(mark in piece for mark in '"#\r'):
+            return None
+        lines = piece.removesuffix("\n").split("\n")
+        if set(map(str.count, lines, repeat(self.delimiter))) != {width - 1}:
+            return None
+        cells = self.delimiter.join(lines).split(self.delimiter)
+        if {cell.lstrip()[:1] for cell in cells[::width]} & {"", *"%/`"}:
+            return None
+        return np.fromiter(cells, object, len(cells)).reshape(-1, width)
+
     def _ragged(self, cells: list[str], width: int) -> str:
         fix = "fill in the empty cells" if len(cells) < width else "remove the extra cells"
         if self.delimiter in ", " and min(len(cells), width) == 1:
@@ -223,6 +252,12 @@ class Grid:
         """An error that names the line of a row, counted from 0 among those that are left."""
         found = next(islice(self.records(None), row, None), None)
         return InputError(f"{self.name}:{found[0] if found else self.start + 1}: {message}")
+
+
+def _is_long_and_plain(line: str) -> bool:
+    """Whether a line starts with a whole block of numbers, and its delimiters can be counted."""
+    countable = len(line) > BLOCK and line.isascii() and '"' not in line and "#" not in line
+    return countable and _PLAIN.fullmatch(line, 0, BLOCK) is not None
 
 
 def _trimmed(typed: list[str]) -> list[str]:

@@ -46,7 +46,12 @@ def take_header(grid: Grid, of_edges: bool = False) -> list[str] | None:
     numeric = numeric_columns([row.cells for row in rows[len(rows) // 2 :]])
     if not numeric and grid.gaps:  # among labels, a name is one that does not come again
         again = any(cell in grid.column(n)[1:] for n, cell in enumerate(rows[0].cells) if cell)
-        return None if again or not rows[1:] else take_names(grid)
+        if again or not rows[1:]:
+            return None
+        for place, cell in enumerate(rows[0].cells):
+            if NUMBER.fullmatch(cell) and not any(map(is_word, grid.column(place))):
+                raise grid.fault(0, f"{cell} could be a name or data; {HEADER_OR_NOT}")
+        return take_names(grid)
 
     # The data start with the first row that has a number, and no word, where numbers belong.
     tops = [[row.cells[place] for place in numeric if place < len(row.cells)] for row in rows]
@@ -107,9 +112,10 @@ def take_names(grid: Grid) -> list[str]:
 
 
 def commented_names(grid: Grid) -> list[str]:
-    """The names in a comment just above the first row, where NumPy and SNAP put them."""
+    """The names in the last comment above the first row, where NumPy and SNAP put them."""
     first = grid.head[0]
-    comment = grid.comments.get(first.line - 1)
+    above = (line for line in grid.comments if grid.start < line < first.line)
+    comment = grid.comments.get(max(above, default=0))
     if not comment or grid.dialect.header is False or not comment.cells[0].startswith(("#", "%")):
         return []
     lone_mark = grid.delimiter == " " and comment.cells[0] == "#"
@@ -152,15 +158,19 @@ def _doubt(grid: Grid, row: int, problem: str) -> InputError:
 def _is_numbered_header(grid: Grid, numeric: list[int], of_edges: bool) -> bool:
     """Whether a first row of numbers heads the columns. Raises where it only might."""
     first, *below = (row.cells for row in grid.head)
+    if not below:
+        return False
     places = [n for n, cell in enumerate(first) if cell and (n in numeric or not is_word(cell))]
     names = [first[place] for place in places]
-    if not (below and names and all(re.fullmatch(r"\d{1,9}", name) for name in names)):
+    if not (names and all(re.fullmatch(r"\d{1,9}", name) for name in names)):
         return False
     numbers = list(map(int, names))
     counts = numbers == list(range(len(numbers)))  # as pandas heads unnamed columns
     labels = [row[0] for row in below]
     if not first[0] and all(labels) and (counts or set(labels) <= set(names)):
         return True
+    if sorted(set(numbers)) not in (numbers, numbers[::-1]):
+        return False
 
     cells = [row[place] for row in below for place in places if place < len(row)]
     whole = [int(cell) for cell in cells if re.fullmatch(r"[-+]?\d{1,18}", cell)]
@@ -173,8 +183,7 @@ def _is_numbered_header(grid: Grid, numeric: list[int], of_edges: bool) -> bool:
         doubt = not counts_on and (len(names) > 2 or min(map(abs, whole), default=0) > 1)
     else:
         years = all(map(_is_year, names)) and not any(map(_is_year, cells))
-        ordered = sorted(set(numbers)) in (numbers, numbers[::-1])
-        doubt = ordered and (years or (len(names) > 1 and not whole))
+        doubt = years or (len(names) > 1 and not whole)
     if doubt:
         raise grid.fault(0, f"{', '.join(names[:3])} could be names or data; {HEADER_OR_NOT}")
     return False

@@ -40,17 +40,10 @@ class Numbers:
 
     def read(self) -> NDArray[Any]:
         """NumPy reads each piece whose lines are all plain numbers, and the grid reads the rest."""
-        parts, line, offset = [], self.grid.start, self.grid.offset(self.grid.start)
-        for piece in self.grid.pieces(offset):
-            if (values := self._plain(piece)) is not None:
-                parts.append(_narrow(values))
-            else:  # a quoted cell may run on into the next piece
-                stop = None if '"' in piece else offset + len(piece)
-                blocks = self.grid.blocks(self.width, (line, offset, stop))
-                parts += [_narrow(self.convert(*block)) for block in blocks]
-                if stop is None:
-                    break
-            line, offset = line + piece.count("\n"), offset + len(piece)
+        parts = [
+            _narrow(self.convert(lines, cells) if cells.dtype == object else cells)
+            for lines, cells in self.grid.batches(self.width, self._plain)
+        ]
         return join(parts, len(self.columns))
 
     def _plain(self, text: str) -> NDArray[Any] | None:

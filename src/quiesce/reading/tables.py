@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quiesce._support.errors import InputError
-from quiesce.reading.delimiters import open_grid
+from quiesce.reading.delimiters import NAMES, open_grid
 from quiesce.reading.dialect import Dialect
 from quiesce.reading.grid import Grid
 from quiesce.reading.header import commented_names, find_column, first_column, listed, take_header
@@ -19,17 +19,15 @@ from quiesce.reading.source import MAX_BYTES, Source, read_source
 
 log = logging.getLogger(__name__)
 
-_DELIMITERS = {",": "commas", ";": "semicolons", "|": "bars", "\t": "tabs", " ": "white space"}
 
-
-class Table(NamedTuple):
+class DataTable(NamedTuple):
     values: NDArray[Any]  # two-dimensional; a one-dimensional array is a column
     header: list[str] | None
 
 
 def read_table(
     path: str | Path, dialect: Dialect | None = None, finite: bool = True, missing: bool = False
-) -> Table:
+) -> DataTable:
     """Read a file, or standard input for "-".
 
     Infinities are refused if `finite`. Empty cells and NaN are refused, unless `missing`.
@@ -38,12 +36,12 @@ def read_table(
     if source.is_array:
         values = dense_array(source, finite, missing)
         describe(source, values.shape)
-        return Table(values, None)
+        return DataTable(values, None)
     grid, header, width, columns = open_table(source, dialect, missing)
     values = Numbers(grid, width, columns, finite).read()
     names = header and [header[column].strip().removeprefix("# ") for column in columns]
     describe(source, values.shape, grid, names)
-    return Table(values, names)
+    return DataTable(values, names)
 
 
 def read_lists(
@@ -119,6 +117,6 @@ def describe(
     if grid:
         notes.append(f"named {listed(header)}" if header else "no header")
         if shape[1] > 1 and not source.is_workbook:
-            notes.append(f"split at {_DELIMITERS.get(grid.delimiter, grid.delimiter)}")
+            notes.append(f"split at {NAMES.get(grid.delimiter, grid.delimiter)}")
     kind = "a table" if grid else "an array"
     log.info("%s: %s, %s", source.name, kind, "; ".join(notes + source.notes))
