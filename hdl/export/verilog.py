@@ -1,11 +1,14 @@
 """From a core's component to its RTLIL and its Verilog."""
 
 import copy
+import gc
 import json
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from amaranth import Fragment
+from amaranth import Cat, Fragment, Signal
 from amaranth.back.rtlil import convert
 from amaranth.hdl import MemoryData, _ir
 
@@ -21,6 +24,18 @@ from quiesce.hdl.lib.stream import PacketCore
 _TO_NETLIST = "proc -norom; opt_expr -mux_undef -mux_bool -keepdc; write_json"
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A netlist is millions of live objects. Searching them for garbage would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _skip_ram_contents(fragment: Any) -> Any:
     """Keep Amaranth from spelling out each RAM's zeros, which takes two seconds a megabit.
 
@@ -34,12 +49,20 @@ def _skip_ram_contents(fragment: Any) -> Any:
     return fragment
 
 
-def rtlil(design: PacketCore | Top, name: str) -> str:
-    """The wrapped core as RTLIL. Its RAMs have no power-up contents; its ROMs do."""
+@_without_collection()
+def rtlil(design: PacketCore | Top, name: str, probes: Sequence[Signal] = ()) -> str:
+    """The wrapped core as RTLIL. Its RAMs have no power-up contents; its ROMs do.
+
+    Any `probes` are joined, the first lowest, in an output port of that name.
+    """
     fragment, ports = _elaborated(design)
+    if probes:
+        ports.append(Signal(len(Cat(probes)), name="probes"))
+        fragment.add_statements("comb", ports[-1].eq(Cat(probes)))
     return without_ram_contents(convert(fragment, name=name, ports=ports, emit_src=False))
 
 
+@_without_collection()
 def netlist_digest(design: PacketCore | Top) -> str:
     """A hash of the design's cells and their connections. No name or comment changes it."""
     cells = _ir.build_netlist(*_elaborated(design)).cells
@@ -85,6 +108,7 @@ def verilog(design: PacketCore | Top, name: str) -> str:
     return labelled(from_rtlil(rtlil(design, name), name), name)
 
 
+@_without_collection()
 def from_rtlil(text: str, name: str) -> str:
     """The Verilog for RTLIL whose top module is `name`."""
     return write(lowered(text), name)

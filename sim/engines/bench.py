@@ -13,7 +13,7 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, Event, FallingEdge, RisingEdge, Timer
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
-from quiesce.sim.engines.recording import JOB_VARIABLE, Job, Recording
+from quiesce.sim.engines.recording import JOB_VARIABLE, Recording, Stimulus
 
 PERIOD_NS = 10
 PATIENCE = 50_000  # clocks with no beat and no strobe, after which a core counts as hung
@@ -133,7 +133,7 @@ def frame(packet: bytes, beat_bytes: int, rng: random.Random) -> AxiStreamFrame:
 @cocotb.test()
 async def exchange(dut: Any) -> None:
     path = Path(os.environ[JOB_VARIABLE])
-    job: Job = pickle.loads(path.read_bytes())
+    job: Stimulus = pickle.loads(path.read_bytes())
     rng = random.Random(job.seed)
     logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.ERROR)
 

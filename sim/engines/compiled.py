@@ -9,7 +9,7 @@ import shlex
 import shutil
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from quiesce._support import extras, tools
 from quiesce._support.cache import cached_folder, digest, source_digest
 from quiesce._support.errors import ToolError
 from quiesce._support.packets import Abort, carry
+from quiesce.golden import bits
 from quiesce.golden.core import Core, Exchange
 from quiesce.sim.engines import translation
 
@@ -42,9 +43,10 @@ class _Job(ctypes.Structure):
         ("input", ctypes.c_char_p),
         ("ends", ctypes.c_void_p),
         ("packets", ctypes.c_int64),
-        *((name, ctypes.c_void_p) for name in ("started", "finished", "reply_ends", "output")),
+        *((name, ctypes.c_void_p) for name in ("started", "finished", "reply_ends")),
+        *((name, ctypes.c_void_p) for name in ("output", "samples")),
         *((name, ctypes.c_int64) for name in ("clock", "offset", "sent", "owed")),
-        *((name, ctypes.c_int64) for name in ("begun", "received", "filled")),
+        *((name, ctypes.c_int64) for name in ("begun", "received", "filled", "sampled")),
     ]
 
 
@@ -89,14 +91,15 @@ def _compile(design: str, driver: Path, folder: Path) -> None:
 
 
 @functools.cache
-def _library(core: Core, component: Builder) -> ctypes.CDLL:
+def _library(core: Core, component: Builder, probed: bool) -> ctypes.CDLL:
     def rtlil() -> str:
         from quiesce.hdl.export import verilog
 
-        return verilog.rtlil(component(core), "top")
+        design = component(core)
+        return verilog.rtlil(design, "top", design.probes if probed else ())
 
     driver = Path(__file__).with_name("stream_driver.cc")
-    library = compile_design(core.identity().hex(), rtlil, driver)
+    library = compile_design(core.identity().hex() + " probed" * probed, rtlil, driver)
     library.create.restype = ctypes.c_void_p
     library.destroy.argtypes = [ctypes.c_void_p]
     library.run.argtypes = [ctypes.c_void_p, ctypes.POINTER(_Job), ctypes.c_int64]
@@ -104,20 +107,27 @@ def _library(core: Core, component: Builder) -> ctypes.CDLL:
 
 
 class Simulation:
-    """A freshly reset core. `started` and `finished` hold its packets' clocks, as in `Exchange`."""
+    """A freshly reset core. `started` and `finished` hold its packets' clocks, as in `Exchange`.
 
-    def __init__(self, core: Core, component: Builder) -> None:
-        self._library = library = _library(core, component)
+    If it is `probed`, `samples` holds the bits of all its probes at each strobe.
+    """
+
+    def __init__(self, core: Core, component: Builder, probed: bool = False) -> None:
+        self._library = library = _library(core, component, probed)
         self._top = library.create()
         weakref.finalize(self, library.destroy, self._top)
         self._output = np.empty(_MOST_CLOCKS * core.out_bytes, np.uint8)
         self._events = np.empty((3, _MOST_CLOCKS), np.int64)
-        self._job = _Job(None, None, 0, *(a.ctypes.data for a in (*self._events, self._output)))
+        size = ctypes.c_int.in_dll(library, "sample_bytes").value if probed else 0
+        self._samples = np.empty((_MOST_CLOCKS, size), np.uint8)
+        buffers = (*self._events, self._output, self._samples)
+        self._job = _Job(None, None, 0, *(buffer.ctypes.data for buffer in buffers))
         self._waiting: list[bytes] = []
         self._reply = bytearray()
         self._clocks = _FEWEST_CLOCKS
         self.started: list[int] = []
         self.finished: list[int] = []
+        self.samples: list[int] = []
 
     def send(self, packets: Sequence[bytes]) -> None:
         """Queue requests. They are offered back to back."""
@@ -139,6 +149,7 @@ class Simulation:
         started, finished, ends = self._events
         self.started += started[: job.begun].tolist()
         self.finished += finished[: job.received].tolist()
+        self.samples += (int.from_bytes(row, "little") for row in self._samples[: job.sampled])
         output = self._output[: job.filled].tobytes()
         cuts = pairwise([0, *ends[: job.received].tolist(), job.filled])
         *replies, rest = (output[first:end] for first, end in cuts)
@@ -156,3 +167,15 @@ def exchange(
     replies = carry(simulation.send, simulation.receive, packets, abort)
     count = len(replies)
     return Exchange(replies, simulation.started[:count], simulation.finished[:count])
+
+
+def probe(
+    core: Core, component: Builder, widths: Mapping[str, int], packets: Sequence[bytes]
+) -> dict[str, list[int]]:
+    """Each probe's raw bits at each strobe, as a bench records them. `widths` are their bits."""
+    simulation = Simulation(core, component, probed=True)
+    carry(simulation.send, simulation.receive, packets)
+    return {
+        name: [(sample >> offset) % (1 << size) for sample in simulation.samples]
+        for name, (offset, size, _) in bits.adjacent(**widths).items()
+    }

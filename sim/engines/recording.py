@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from quiesce.golden.core import Exchange
 
-JOB_VARIABLE = "QUIESCE_BENCH_JOB"  # names the pickled Job; the Recording is written beside it
+JOB_VARIABLE = "QUIESCE_BENCH_JOB"  # names the pickled Stimulus; the Recording is written beside it
 
 
 class BenchFailure(AssertionError):
@@ -12,7 +12,7 @@ class BenchFailure(AssertionError):
 
 
 @dataclass(frozen=True)
-class Job:
+class Stimulus:
     packets: list[bytes]
     probes: list[str]  # the strobe first
     seed: int

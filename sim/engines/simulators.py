@@ -15,7 +15,7 @@ from quiesce._support import extras, tools
 from quiesce._support.cache import cached_folder, digest
 from quiesce._support.errors import InputError, ToolError
 from quiesce._support.files import write_atomically
-from quiesce.sim.engines.recording import JOB_VARIABLE, BenchFailure, Job, Recording
+from quiesce.sim.engines.recording import JOB_VARIABLE, BenchFailure, Recording, Stimulus
 
 if TYPE_CHECKING:
     from quiesce.hdl.lib.stream import PacketCore
@@ -91,7 +91,7 @@ class Bench:
         With `reset`, the bench first starts the same packets and resets the core in mid-run.
         Raises `BenchFailure` on an X, a broken stream rule, a hang or a run past `max_clocks`.
         """
-        job = Job(list(packets), self._probes, seed, stalls, reset, max_clocks)
+        job = Stimulus(list(packets), self._probes, seed, stalls, reset, max_clocks)
         with tempfile.TemporaryDirectory(prefix="quiesce-") as name:
             folder = Path(name)
             (folder / "job").write_bytes(pickle.dumps(job))

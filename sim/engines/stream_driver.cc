@@ -6,15 +6,19 @@ struct Job {
     const uint8_t *input;   // the requests' bytes, end to end
     const int64_t *ends;    // the byte offset at which each request ends
     int64_t packets;
-    int64_t *started, *finished, *reply_ends;  // these four have room for one entry a clock
-    uint8_t *output;
+    int64_t *started, *finished, *reply_ends;  // these five have room for one entry a clock
+    uint8_t *output, *samples;
     int64_t clock, offset, sent;
     int64_t owed;                     // replies still to come
     int64_t begun, received, filled;  // in this call: requests begun, replies ended, and bytes
+    int64_t sampled;                  // and samples of the probes
 };
 
 constexpr int JUNK = 0x7B;  // in the bytes that are not kept: a large key in any format
 constexpr size_t IN_BYTES = s_axis_tdata_BITS / 8, OUT_BYTES = m_axis_tdata_BITS / 8;
+#ifdef probes_BITS
+extern "C" const int sample_bytes = sizeof(Top::probes);
+#endif
 
 extern "C" Top *create() {
     Top *top = new Top;
@@ -26,7 +30,7 @@ extern "C" Top *create() {
 extern "C" void destroy(Top *top) { delete top; }
 
 extern "C" void run(Top *top, Job *job, int64_t clocks) {
-    job->begun = job->received = job->filled = 0;
+    job->begun = job->received = job->filled = job->sampled = 0;
     for (; clocks-- && job->owed; job->clock++) {
         const bool offer = job->sent < job->packets;
         const size_t left = offer ? job->ends[job->sent] - job->offset : 0;
@@ -45,6 +49,10 @@ extern "C" void run(Top *top, Job *job, int64_t clocks) {
         top->s_axis_tvalid = offer;
         top->s_axis_tlast = last;
         top->tick();
+#ifdef probes_BITS
+        if (*(Word *)&top->probes & 1)  // the first probe is the strobe
+            memcpy(job->samples + sample_bytes * job->sampled++, &top->probes, sample_bytes);
+#endif
         if (offer && top->s_axis_tready) {
             if (job->offset == (job->sent ? job->ends[job->sent - 1] : 0))
                 job->started[job->begun++] = job->clock;

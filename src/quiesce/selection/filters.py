@@ -21,7 +21,7 @@ from quiesce.golden.kwta.params import MAX_DISTANCE, KwtaCore
 from quiesce.selection.arguments import require
 from quiesce.selection.narrowing import narrow
 from quiesce.selection.passes import Selector
-from quiesce.selection.runs import Runner
+from quiesce.selection.runs import Dispatcher
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,12 @@ class Filters:
             )
 
 
-def winners(runner: Runner, options: Options, lists: Lists, filters: Filters, ranked: bool) -> Ints:
+def winners(
+    dispatcher: Dispatcher, options: Options, lists: Lists, filters: Filters, ranked: bool
+) -> Ints:
     """The winners' places in `lists.keys`: each list's best first, or in the lists' own order."""
-    core, owners = runner.core, np.arange(len(lists.ks))
-    selector = Selector(runner, options)
+    core, owners = dispatcher.core, np.arange(len(lists.ks))
+    selector = Selector(dispatcher, options)
     lists = lists._replace(keys=_read_as_they_are(core, lists.keys), valid=filters.valid)
     limit = filters.threshold
     if limit is not None:
@@ -83,10 +85,10 @@ def winners(runner: Runner, options: Options, lists: Lists, filters: Filters, ra
         filtering = replace(filtering, format=native, threshold=bits, skip_nans=filters.skip_nans)
         fits = lists.lengths[0] <= core.capacity and not core.ranker_only
         if selector.can_rank(lists) and (ranked or not fits):
-            places = runner.ranks(lists, owners, filtering)
+            places = dispatcher.ranks(lists, owners, filtering)
             return places if ranked else np.sort(places)
         if fits and not ranked:
-            return np.flatnonzero(runner.masks(lists, owners, filtering))
+            return np.flatnonzero(dispatcher.masks(lists, owners, filtering))
     elif core.ranker_only:
         raise InputError(
             f"this core filters only keys that it reads as they are, and not {lists.keys.dtype};"
@@ -97,9 +99,9 @@ def winners(runner: Runner, options: Options, lists: Lists, filters: Filters, ra
     block_owners = places[blocks.starts] // lists.lengths[0]
     filtering = replace(filtering, schedule="fast", step=1, gain=None)
     if native is None:
-        blocks, filtering = _coded(runner, blocks, block_owners, limit, filtering)
+        blocks, filtering = _coded(dispatcher, blocks, block_owners, limit, filtering)
     kept = np.zeros(len(lists.keys), np.bool_)
-    kept[places[runner.masks(blocks, block_owners, filtering) & inner]] = True
+    kept[places[dispatcher.masks(blocks, block_owners, filtering) & inner]] = True
 
     left = lists.only(kept)
     owners = np.flatnonzero(left.ks)
@@ -149,7 +151,7 @@ def _blocks(core: KwtaCore, lists: Lists, distance: int) -> tuple[Lists, Ints, M
 
 
 def _coded(
-    runner: Runner, blocks: Lists, owners: Ints, limit: Any, options: Options
+    dispatcher: Dispatcher, blocks: Lists, owners: Ints, limit: Any, options: Options
 ) -> tuple[Lists, Options]:
     """Blocks of keys as codes that the core's filters treat as they would the keys themselves.
 
@@ -157,7 +159,7 @@ def _coded(
     code, which the core's own threshold then drops. Where scaling gives one code to neighbours that
     differ, the core ranks that block, and the codes are its ranks.
     """
-    core, size = runner.core, int(blocks.lengths[0])
+    core, size = dispatcher.core, int(blocks.lengths[0])
     rows, last = blocks.keys.reshape(-1, size), -(1 << (core.key_bits - 1))
     out = rows != rows
     if limit is not None:
@@ -178,7 +180,7 @@ def _coded(
         if size >= 1 << core.key_bits:
             raise InputError(f"{core.key_bits} key bits cannot tell these neighbours apart")
         plain = Options(smallest=options.smallest)
-        order = Selector(runner, plain).rank(Lists.of(rows[merged], size), owners[merged])
+        order = Selector(dispatcher, plain).rank(Lists.of(rows[merged], size), owners[merged])
         ranks = np.empty(len(order), np.int32)
         ranks[order] = np.arange(len(order)) % size
         codes[merged] = ~last - ranks.reshape(-1, size)

@@ -18,17 +18,17 @@ from quiesce.golden.kwta.keys import native_format
 from quiesce.golden.kwta.lists import Lists
 from quiesce.golden.kwta.packets import Options
 from quiesce.selection.narrowing import narrow, tied_with_weakest
-from quiesce.selection.runs import Ids, Runner, mask_of
+from quiesce.selection.runs import Dispatcher, Ids, mask_of
 
 LEAST_CHUNK = 1024  # the capacity at which a round of chunks is sure to settle most keys
 _DEALT_KEYS = 1 << 17  # gathered into chunks at a time
 
 
 class Selector:
-    """Selects and ranks lists of any real dtype and any length. `owners` are as in `Runner`."""
+    """Selects and ranks lists of any real dtype and any length. `owners` are as in `Dispatcher`."""
 
-    def __init__(self, runner: Runner, options: Options) -> None:
-        self._runner, self._core, self._options = runner, runner.core, options
+    def __init__(self, dispatcher: Dispatcher, options: Options) -> None:
+        self._dispatcher, self._core, self._options = dispatcher, dispatcher.core, options
 
     def can_rank(self, lists: Lists) -> bool:
         """Whether the core's ranker holds these lists' winners."""
@@ -42,9 +42,9 @@ class Selector:
             return np.concatenate([self._select_in_chunks(*job, owner) for job, owner in each])
         codes, options, exact = self.codes(lists, again)
         if too_long:
-            won = mask_of(len(lists.keys), self._runner.ranks(codes, owners, options))
+            won = mask_of(len(lists.keys), self._dispatcher.ranks(codes, owners, options))
         else:
-            won = self._runner.masks(codes, owners, options)
+            won = self._dispatcher.masks(codes, owners, options)
         if not exact:
             places, winners = self._reopen(lists, owners, codes, won)
             won[places] = winners
@@ -55,9 +55,9 @@ class Selector:
         if self.can_rank(lists):
             return self._rank_at_once(lists, owners, False, ids)
         won = self.select(lists, owners)
-        decided = self._runner.decided[owners]
+        decided = self._dispatcher.decided[owners]
         places = np.flatnonzero(won & lists.spread(decided))
-        fast = Selector(self._runner, Options(smallest=self._options.smallest))
+        fast = Selector(self._dispatcher, Options(smallest=self._options.smallest))
         return places[fast._rank_all(lists.keys[places], lists.ks * decided, owners)]
 
     def _rank_all(self, keys: NDArray[Any], lengths: Ints, owners: Ints) -> Ints:
@@ -98,7 +98,7 @@ class Selector:
         self, lists: Lists, owners: Ints, again: bool, ids: Ids | None = None
     ) -> Ints:
         codes, options, exact = self.codes(lists, again)
-        best = self._runner.ranks(codes, owners, options, ids)
+        best = self._dispatcher.ranks(codes, owners, options, ids)
         if exact or not len(best):
             return best
         size = len(lists.keys)

@@ -74,12 +74,12 @@ class Race:
 
 
 def _probed(core: KwtaCore, engine: str, lists: Lists, options: Options) -> list[fixed.Trace]:
-    from quiesce.sim.engines import probing
+    from quiesce.sim.engines import compiled
 
     rows = lists.keys.reshape(len(lists.ks), -1)
     requests = packets.pack_requests(core, rows, lists.ks, options)
     if engine == "rtl":
-        recording = probing.record(core, kinds.component, probes.widths(core), requests)
+        seen = compiled.probe(core, kinds.component, probes.widths(core), requests)
     else:
-        recording = engines.bench(core)(requests, stalls=False, reset=False)
-    return probes.traces(core, recording.probes, lists.lengths.tolist())
+        seen = engines.bench(core)(requests, stalls=False, reset=False).probes
+    return probes.traces(core, seen, lists.lengths.tolist())

@@ -1,13 +1,13 @@
 """One pass of lists through a core, on any engine."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from quiesce import engines
 from quiesce._support.errors import ToolError
@@ -22,10 +22,10 @@ Floats = NDArray[np.float64]
 Ids = NDArray[Any]
 
 # Keys that a model takes at a time: they stay in the cache, and Ctrl-C gets in between.
-_BLOCK_KEYS = {"fast": 1 << 16, "paper": 1 << 16}
+_BLOCK_KEYS = 1 << 16
 
 
-class Runner:
+class Dispatcher:
     """One core on one engine. It takes keys that the core reads as they are.
 
     `steps` adds up the steps of each of the user's lists, and `cycles` the clocks of every pass,
@@ -34,94 +34,76 @@ class Runner:
     """
 
     def __init__(self, core: KwtaCore, engine: engines.Engine, lists: int) -> None:
-        self.core, self.engine = core, engine
+        self.core, self.engine, self._is_hardware = core, engine, engines.is_hardware(engine)
         self.steps, self.decided = np.zeros(lists, np.int64), np.ones(lists, np.bool_)
         self.cycles: int | None = 0 if engine in ("rtl", "cocotb") else None
 
     def masks(self, lists: Lists, owners: Ints, options: Options) -> Mask:
         """The winners, as one flat mask. A list that is undecided has none."""
         core = self.core
-
-        def modelled(solve: Callable[..., tuple[Mask, Ints]]) -> Iterator[tuple[Mask, Ints]]:
-            for block in self._blocks(lists, options):
-                codes, kept = contestants(core, block, options)
-                won, steps = solve(core, codes, options)
-                yield won if kept is None else mask_of(len(block.keys), kept[won]), steps
-
-        def on_hardware(send: engines.Send) -> Iterator[tuple[Mask, Ints]]:
-            replies = self._ask(send, lists, options)
+        if self._is_hardware:
+            replies = self._ask(lists, options)
             statuses, steps, won = packets.unpack_masks(core, replies, lists.lengths)
             undecided = statuses == Status.UNDECIDED
-            _check(Status(statuses[~undecided].max(initial=0)))
-            yield won, np.where(undecided, -round(core.paper_patience / options.step), steps)
-
-        models = (lambda: modelled(floating.solve), lambda: modelled(fixed.solve))
-        masks, parts = zip(*engines.dispatch(self.engine, core, *models, on_hardware), strict=True)
-        steps = np.concatenate(parts)
+            _check(statuses[~undecided])
+            steps[undecided] = -round(core.paper_patience / options.step)
+        else:
+            solved = [self._solve(block, options) for block in self._blocks(lists, options)]
+            won, steps = map(np.concatenate, zip(*solved, strict=True))
         np.add.at(self.steps, owners, np.abs(steps))
         self.decided[owners[steps < 0]] = False
-        return np.concatenate(masks)
+        return won
+
+    def _solve(self, lists: Lists, options: Options) -> tuple[Mask, Ints]:
+        codes, kept = contestants(self.core, lists, options)
+        solve = floating.solve if self.engine == "float" else fixed.solve
+        won, steps = solve(self.core, codes, options)
+        return won if kept is None else mask_of(len(lists.keys), kept[won]), steps
 
     def ranks(self, lists: Lists, owners: Ints, options: Options, ids: Ids | None = None) -> Ints:
         """The winners' places in `lists.keys`, each list's best first. Lists may be streams."""
         core = self.core
         options = replace(options, schedule="fast", records=True, ranked=True, ids=ids is not None)
-
-        def modelled() -> Iterator[Ints]:
-            start = 0
-            for block in self._blocks(lists, options):
-                codes, kept = contestants(core, block, options)
-                places = fixed.rank(core, codes) + np.repeat(codes.starts, codes.ks)
-                yield start + (places if kept is None else kept[places])
-                start += len(block.keys)
-
-        def on_hardware(send: engines.Send) -> Iterator[Ints]:
-            statuses, counts, names, keys = packets.unpack_all_records(
-                core, self._ask(send, lists, options, ids)
-            )
-            _check(Status(statuses.max()))
-            if ids is None:
-                yield names.astype(np.int64) + np.repeat(lists.starts, counts)
-                return
-            sent = ids.astype(np.uint64), decode(core, encode(core, lists.keys, options), options)
-            parts = [np.split(column, lists.ends[:-1]) for column in sent]
-            parts += [np.split(column, counts.cumsum()[:-1]) for column in (names, keys)]
-            yield from map(np.add, lists.starts, map(_places_of, *parts))
-
-        places = list(engines.dispatch(self.engine, core, modelled, modelled, on_hardware))
         np.add.at(self.steps, owners, -(-lists.lengths // core.capacity) * len(core.digits))
-        return np.concatenate(places)
+        if not self._is_hardware:
+            return np.concatenate(list(self._rank_blocks(lists, options)))
+        replies = self._ask(lists, options, ids)
+        statuses, counts, names, keys = packets.unpack_all_records(core, replies)
+        _check(statuses)
+        if ids is None:
+            return names.astype(np.int64) + np.repeat(lists.starts, counts)
+        sent = ids.astype(np.uint64), decode(core, encode(core, lists.keys, options), options)
+        parts = [np.split(column, lists.ends[:-1]) for column in sent]
+        parts += [np.split(column, counts.cumsum()[:-1]) for column in (names, keys)]
+        return np.concatenate(list(map(_places_of, *parts))) + np.repeat(lists.starts, counts)
+
+    def _rank_blocks(self, lists: Lists, options: Options) -> Iterator[Ints]:
+        start = 0
+        for block in self._blocks(lists, options):
+            codes, kept = contestants(self.core, block, options)
+            places = fixed.rank(self.core, codes) + np.repeat(codes.starts, codes.ks)
+            yield start + (places if kept is None else kept[places])
+            start += len(block.keys)
 
     def weights(self, lists: Lists, temperature: int) -> Floats:
         """The soft weights, for keys in the core's range. `float` alone does not round them."""
         core, options = self.core, Options(temperature=temperature)
-        rounded = lists._replace(keys=np.rint(lists.keys).astype(np.int32))
-
-        def on_floats() -> list[Floats]:
-            blocks = lists._replace(keys=lists.keys / 2**temperature).blocks(_BLOCK_KEYS["fast"])
-            return [floating.soften(block) for block in blocks]
-
-        def bit_true() -> list[Floats]:
-            blocks = self._blocks(rounded, options)
-            return [fixed.soften(core, codes, temperature) for codes in blocks]
-
-        def on_hardware(send: engines.Send) -> list[Floats]:
-            replies = self._ask(send, rounded, options)
-            statuses, weights = zip(
-                *(packets.unpack_weights(one, core.out_bytes) for one in replies), strict=True
-            )
-            _check(max(statuses))
-            return list(weights)
-
         self.steps += len(core.digits) + core.soft_steps
-        return np.concatenate(engines.dispatch(self.engine, core, on_floats, bit_true, on_hardware))
+        if self.engine == "float":
+            scaled = lists._replace(keys=lists.keys / 2**temperature)
+            return np.concatenate(list(map(floating.soften, self._blocks(scaled, options))))
+        rounded = lists._replace(keys=np.rint(lists.keys).astype(np.int32))
+        if not self._is_hardware:
+            blocks = self._blocks(rounded, options)
+            return np.concatenate([fixed.soften(core, codes, temperature) for codes in blocks])
+        replies = [packets.unpack_weights(r, core.out_bytes) for r in self._ask(rounded, options)]
+        _check([reply.status for reply in replies])
+        return np.concatenate([reply.weights for reply in replies])
 
     def _blocks(self, lists: Lists, options: Options) -> Iterator[Lists]:
-        return lists.blocks(int(_BLOCK_KEYS[self.core.schedule(options.schedule)] * options.step))
+        return lists.blocks(int(_BLOCK_KEYS * options.step))
 
-    def _ask(
-        self, send: engines.Send, lists: Lists, options: Options, ids: Ids | None = None
-    ) -> list[bytes]:
+    def _ask(self, lists: Lists, options: Options, ids: Ids | None = None) -> list[bytes]:
         requests, edges = [], np.r_[0, lists.ends]
         changes = np.flatnonzero(np.diff(lists.lengths, prepend=0, append=0))
         for first, end in pairwise(changes.tolist()):  # lists of one length are packed as a matrix
@@ -131,14 +113,14 @@ class Runner:
                 one if one is None else one[part].reshape(shape) for one in (ids, lists.valid)
             )
             requests += packets.pack_requests(self.core, rows, ks, options, *extras)
-        exchange = send(requests)
+        exchange = engines.exchange(self.core, self.engine, requests)
         if self.cycles is not None:
             self.cycles += exchange.cycles() or 0
         return exchange.replies
 
 
-def _check(status: Status) -> None:
-    if status != Status.OK:
+def _check(statuses: ArrayLike) -> None:
+    if (status := Status(np.max(statuses, initial=0))) != Status.OK:
         raise ToolError(f"the core refused a valid list, with status {status.name}")
 
 

@@ -23,7 +23,7 @@ from quiesce.selection.arguments import (
     require,
 )
 from quiesce.selection.passes import Selector
-from quiesce.selection.runs import Runner
+from quiesce.selection.runs import Dispatcher
 
 _LEAST_FRACTION = 8  # bits of key/T; their rounding moves a weight by up to 0.001
 _LEAST_SPAN_BITS = 6  # keys reach ±32T from the K-th, beyond which a weight is 0 or 1
@@ -64,14 +64,14 @@ def soft_topk(
     ks = counts(k, batch, length)
     core = _core_for(core, length)
 
-    runner, weights = Runner(core, engine, ks.size), np.zeros(0)
+    dispatcher, weights = Dispatcher(core, engine, ks.size), np.zeros(0)
     if rows.size:
         lists = Lists.of(rows.reshape(-1, length), ks.ravel())
         fraction = min(max(core.key_bits - 8, _LEAST_FRACTION), core.soft_fraction)
-        codes = _codes(runner, lists, float(temperature), fraction, largest)
-        weights = runner.weights(lists._replace(keys=codes), fraction)
+        codes = _codes(dispatcher, lists, float(temperature), fraction, largest)
+        weights = dispatcher.weights(lists._replace(keys=codes), fraction)
     weights = np.moveaxis(weights.reshape(rows.shape), -1, axis)
-    return SoftTopK(weights, runner.steps.reshape(batch), runner.cycles, core)
+    return SoftTopK(weights, dispatcher.steps.reshape(batch), dispatcher.cycles, core)
 
 
 def _core_for(spec: CoreSpec | None, length: int) -> KwtaCore:
@@ -86,7 +86,7 @@ def _core_for(spec: CoreSpec | None, length: int) -> KwtaCore:
 
 
 def _codes(
-    runner: Runner, lists: Lists, temperature: float, fraction: int, largest: bool
+    dispatcher: Dispatcher, lists: Lists, temperature: float, fraction: int, largest: bool
 ) -> NDArray[np.float64]:
     """The keys in the core's signed range, where 2**fraction is one temperature.
 
@@ -94,7 +94,7 @@ def _codes(
     and clipped. That changes only weights that are 0 or 1 anyway.
     """
     rows = lists.keys.reshape(len(lists.ks), -1)
-    half = 1 << (runner.core.key_bits - 1)
+    half = 1 << (dispatcher.core.key_bits - 1)
 
     def scaled(keys: NDArray[Any], zero: NDArray[Any]) -> NDArray[Any]:
         above = _apart(keys, zero, temperature) if largest else _apart(zero, keys, temperature)
@@ -106,7 +106,7 @@ def _codes(
     if len(wide := np.flatnonzero(codes.max(axis=1) >= half - 1)):
         part, ks = rows[wide], np.maximum(lists.ks[wide], 1)
         contest = Lists.of(part, ks)
-        won = Selector(runner, Options(smallest=not largest)).select(contest, wide)
+        won = Selector(dispatcher, Options(smallest=not largest)).select(contest, wide)
         winners = Lists(contest.keys[won], ks, ks)
         codes[wide] = scaled(part, winners.reduce(weaker, winners.keys)[:, None])
     return codes.clip(-half, half - 1).astype(np.float64).ravel()

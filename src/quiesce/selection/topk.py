@@ -20,7 +20,7 @@ from quiesce.selection import arguments, filters, race
 from quiesce.selection.arguments import core_with_lanes, require
 from quiesce.selection.filters import Filters
 from quiesce.selection.passes import LEAST_CHUNK, Selector
-from quiesce.selection.runs import Runner, mask_of
+from quiesce.selection.runs import Dispatcher, mask_of
 
 log = logging.getLogger(__name__)
 
@@ -174,22 +174,22 @@ def topk(
     names = None if names is None else _checked_ids(names, core)
 
     rows = given.reshape(ks.size, length)
-    runner, lists = (
-        Runner(core, engine, ks.size),
+    dispatcher, lists = (
+        Dispatcher(core, engine, ks.size),
         Lists.of(arguments.readable(core, rows), ks.ravel()),
     )
-    selector, owners, traced = Selector(runner, options), np.arange(ks.size), None
+    selector, owners, traced = Selector(dispatcher, options), np.arange(ks.size), None
     if not rows.size:
         places = np.zeros(0, np.int64)
     elif left_out:
-        places = filters.winners(runner, options, lists, left_out, ranked)
+        places = filters.winners(dispatcher, options, lists, left_out, ranked)
     elif ranked or (names is not None and selector.can_rank(lists)):
         places = selector.rank(lists, owners, names)
         places = places if ranked else np.sort(places)
     else:
         places = np.flatnonzero(selector.select(lists, owners))
-    if not runner.decided.all():
-        places = places[runner.decided[places // length]]
+    if not dispatcher.decided.all():
+        places = places[dispatcher.decided[places // length]]
     if trace and rows.size:
         traced = race.Race.run(core, str(engine), *selector.codes(lists)[:2])
 
@@ -199,17 +199,17 @@ def topk(
         winners["ids"] = names[places]
     result = TopK(
         np.moveaxis(mask_of(rows.size, places).reshape(given.shape), -1, axis),
-        runner.steps.reshape(batch),
-        runner.cycles,
+        dispatcher.steps.reshape(batch),
+        dispatcher.cycles,
         core,
         np.asarray(k, np.int64),
         axis,
-        runner.decided.reshape(batch),
+        dispatcher.decided.reshape(batch),
         winners,
         bool(left_out),
         traced,
     )
-    if not runner.decided.all():
+    if not dispatcher.decided.all():
         log.warning(result._verdict())
     return result
 
