@@ -137,20 +137,24 @@ class Netlist:
     def _merge_repeats(self) -> None:
         """Amaranth builds a nameless expression again wherever it is used. Keep one of each."""
         named = {bit for net in self.nets for bit in net.bits}
+        nameless = [c for c in self.cells if c.is_operator and named.isdisjoint(c.pins["Y"])]
+        repeats: set[Cell] = set()
         while True:
             first: dict[object, Cell] = {}
             moved: dict[Bit, Bit] = {}
-            for cell in self.cells:
-                if cell.is_operator and named.isdisjoint(cell.pins["Y"]):
-                    key = cell.kind, *cell.parameters.values(), *cell.inputs()
-                    if (same := first.setdefault(key, cell)) is not cell:
-                        moved.update(zip(cell.pins["Y"], same.pins["Y"], strict=True))
+            for cell in nameless:
+                key = cell.kind, *cell.parameters.values(), *cell.inputs()
+                if (same := first.setdefault(key, cell)) is not cell:
+                    repeats.add(cell)
+                    moved.update(zip(cell.pins["Y"], same.pins["Y"], strict=True))
             if not moved:
                 return
-            self.cells = [cell for cell in self.cells if moved.keys().isdisjoint(_driven(cell))]
+            nameless = list(first.values())
+            self.cells = [cell for cell in self.cells if cell not in repeats]
             for cell in self.cells:
                 for pin, bits in cell.pins.items():
-                    cell.pins[pin] = tuple(moved.get(bit, bit) for bit in bits)
+                    if not moved.keys().isdisjoint(bits):
+                        cell.pins[pin] = tuple(map(moved.get, bits, bits))
 
     def _choose_holders(self, is_top: bool) -> None:
         """Also count the readers of each cell, other than those that read it through a name."""

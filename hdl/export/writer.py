@@ -37,7 +37,7 @@ _PREAMBLE = f"""\
 
 def write(design: dict[str, Any], top: str) -> str:
     """Verilog-2001 for Yosys's JSON. Module `top` comes first, and top.a.b becomes top__a__b."""
-    netlists, memories = _netlists(design, top), _Memories(top)
+    netlists, memories = _netlists(design, top), _MemoryModules(top)
     modules = [_Module(name, netlists, memories).text(name == top) for name in sorted(netlists)]
     return "\n".join([_PREAMBLE, *modules, *memories.texts()])
 
@@ -54,7 +54,7 @@ def _netlists(design: dict[str, Any], top: str) -> dict[str, Netlist]:
     return {name: Netlist(module, name == top) for name, module in design["modules"].items()}
 
 
-class _Memories:
+class _MemoryModules:
     """The design's memory modules. Memories that are alike share one."""
 
     def __init__(self, top: str) -> None:
@@ -85,7 +85,7 @@ class _Memories:
 class _Module:
     """Declarations, and then each register, memory and submodule after the wires that it reads."""
 
-    def __init__(self, name: str, netlists: dict[str, Netlist], memories: _Memories) -> None:
+    def __init__(self, name: str, netlists: dict[str, Netlist], memories: _MemoryModules) -> None:
         self._name, self._netlists, self._netlist = name, netlists, netlists[name]
         self._memories = memories
         self._logic = Logic(self._netlist)
