@@ -57,12 +57,33 @@ def source_digest(*packages: str) -> str:
     return digest(*(file.read_bytes() for file in files))
 
 
-def _is_whole(folder: Path) -> bool:
+def _checksum(path: Path) -> int | None:
+    if not path.is_file():
+        return None
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc
+
+
+def checksums(folder: Path, pattern: str = "**/*") -> str:
+    """A record of a folder's files, for `damaged_files`."""
+    files = filter(Path.is_file, folder.glob(pattern))
+    return json.dumps({str(file.relative_to(folder)): _checksum(file) for file in files})
+
+
+def damaged_files(folder: Path, record: Path) -> list[Path] | None:
+    """Those that have changed since their `checksums` were saved; None if the record is lost."""
     try:
-        checksums = json.loads((folder / _INDEX).read_bytes())
-        return all(zlib.crc32((folder / name).read_bytes()) == crc for name, crc in checksums)
+        known = dict(json.loads(record.read_bytes()))
+        return [folder / name for name, crc in known.items() if _checksum(folder / name) != crc]
     except (OSError, ValueError, TypeError):
-        return False
+        return None
+
+
+def _is_whole(folder: Path) -> bool:
+    return damaged_files(folder, folder / _INDEX) == []
 
 
 def find_folder(section: str, key: str) -> Path | None:
@@ -91,9 +112,7 @@ def cached_folder(section: str, key: str, fill: Callable[[Path], object]) -> Pat
             draft.mkdir()
             try:
                 fill(draft)
-                files = (path for path in draft.rglob("*") if path.is_file())
-                checksums = [(str(f.relative_to(draft)), zlib.crc32(f.read_bytes())) for f in files]
-                (draft / _INDEX).write_text(json.dumps(checksums))
+                (draft / _INDEX).write_text(checksums(draft))
                 draft.rename(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import logging
 import os
 import re
@@ -17,7 +16,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from quiesce._support import extras
-from quiesce._support.cache import cache_dir
+from quiesce._support.cache import cache_dir, checksums, damaged_files
 from quiesce._support.errors import ToolError
 from quiesce._support.files import write_atomically
 
@@ -125,29 +124,14 @@ def _compile_once(tool: str, yowasp_cache: str) -> None:
     compiled = Path(yowasp_cache, _entry_point(tool).module)
     record = cache_dir("tools") / f"{tool}-{version(tool)}-{zlib.crc32(bytes(compiled))}.json"
     with FileLock(record.with_suffix(".lock")):
-        known: dict[str, int] = {}
-        with contextlib.suppress(OSError, ValueError):
-            known = json.loads(record.read_bytes())
-        damaged = [name for name, crc in known.items() if _checksum(compiled / name) != crc]
-        if known and not damaged:
+        damaged = damaged_files(compiled, record)
+        if damaged == [] and any(compiled.glob("*/*")):
             return
-        for name in damaged:
-            (compiled / name).unlink(missing_ok=True)
+        for file in damaged or ():
+            file.unlink(missing_ok=True)
         log.info("preparing %s (once; Yosys takes over a minute)", tool)
         execute([*_command(tool), "--version"], record.parent, _cache_environment())
-        files = compiled.glob("*/*")
-        checksums = {str(file.relative_to(compiled)): _checksum(file) for file in files}
-        write_atomically(record, json.dumps(checksums))
-
-
-def _checksum(path: Path) -> int | None:
-    if not path.exists():
-        return None
-    crc = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            crc = zlib.crc32(block, crc)
-    return crc
+        write_atomically(record, checksums(compiled, "*/*"))
 
 
 def patched(text: str, pattern: str, replacement: str, count: int | None = None) -> str:

@@ -18,13 +18,13 @@ from quiesce.annealing.constrained.entries import (
     spread,
 )
 from quiesce.programs.program import Program
-from quiesce.programs.propagation import Sides, binaries
+from quiesce.programs.propagation import Inequalities, binaries
 from quiesce.programs.reduction import Reduction
 
 _VISITS, _SPARE = 20, 4 * 10**7  # steps for each pair, and besides
 
 
-def _pairs(program: Program, sides: Sides) -> tuple[Flags, sparse.csr_array]:
+def _pairs(program: Program, sides: Inequalities) -> tuple[Flags, sparse.csr_array]:
     """The rows that only forbid one literal with each of their others, and the graph of those."""
     matrix, n = sides.matrix, len(program.linear)
     weights, literals = np.abs(matrix.data), matrix.indices + n * (matrix.data < 0)
@@ -49,7 +49,7 @@ def _negations(n: int) -> tuple[np.ndarray, sparse.csr_array]:
 
 def merge_pairs(reduction: Reduction) -> None:
     """Split each row like Σx ≤ M·y into pairs, and cover all the pairs greedily by cliques."""
-    program, sides = reduction.program, Sides.of(reduction.program)
+    program, sides = reduction.program, Inequalities.of(reduction.program)
     chosen, graph = _pairs(program, sides)
     if not graph.nnz:
         return

@@ -16,7 +16,7 @@ from quiesce.annealing.constrained.entries import (
 )
 from quiesce.golden.rotor.network import Floats
 from quiesce.programs.program import Program
-from quiesce.programs.propagation import Infeasible, Sides, binaries
+from quiesce.programs.propagation import Inequalities, Infeasible, binaries
 from quiesce.programs.reduction import Reduction, in_terms
 
 _VISITS, _SPARE = 20, 2 * 10**6  # comparisons for each entry, and besides
@@ -31,7 +31,7 @@ def _signatures(matrix: sparse.csr_array, chosen: Flags) -> NDArray[np.uint64]:
 
 def useful_bounds(program: Program) -> tuple[Floats, Floats]:
     """Bounds at which the rows that a variable helps always hold, if going further only costs."""
-    matrix, bounds, _, _ = Sides.of(program)
+    matrix, bounds, _, _ = Inequalities.of(program)
     lows, highs, columns = program.lows, program.highs, matrix.indices
     own = matrix.data * np.where(matrix.data > 0, highs[columns], lows[columns])
     endless = np.isinf(own)
@@ -55,7 +55,7 @@ def useful_bounds(program: Program) -> tuple[Floats, Floats]:
 
 def clear_dear_bits(reduction: Reduction) -> None:
     """Clear a bit that only covers rows, if the cheapest such bit in each does that for less."""
-    program, (matrix, bounds, _, _) = reduction.program, Sides.of(reduction.program)
+    program, (matrix, bounds, _, _) = reduction.program, Inequalities.of(reduction.program)
     costs, columns = program.linear, matrix.indices
     covers = binaries(program) & ~in_terms(program) & (costs > 0)
     covers[columns[matrix.data > 0]] = False
@@ -69,7 +69,7 @@ def clear_dear_bits(reduction: Reduction) -> None:
 
 def drop_dominated_rows(reduction: Reduction) -> None:
     """Compare each row with those that hold all of its variables."""
-    program, sides = reduction.program, Sides.of(reduction.program)
+    program, sides = reduction.program, Inequalities.of(reduction.program)
     matrix, lows, highs = sides.matrix, program.lows.copy(), program.highs.copy()
     size = np.maximum(-lows, highs)[matrix.indices] * np.abs(matrix.data)
     usable = row_sums(matrix, size) < 2**52  # bounded, and summed exactly
@@ -147,7 +147,7 @@ def fix_dominated_bits(reduction: Reduction) -> None:
 
     One is enough if they cannot both be set, or if the better alone meets the other's rows.
     """
-    program, (matrix, bounds, _, _) = reduction.program, Sides.of(reduction.program)
+    program, (matrix, bounds, _, _) = reduction.program, Inequalities.of(reduction.program)
     free = binaries(program) & ~in_terms(program)
     if not (free.any() and matrix.nnz):
         return

@@ -34,15 +34,6 @@ class Encoding(NamedTuple):
             left[:, variables] -= bits[:, at] * digits.data[at]
         return bits
 
-    def posed(self, program: Program) -> Program:
-        """The program on the bits."""
-        count = self.digits.shape[1]
-        bounds = {"lows": np.zeros(count), "highs": np.ones(count)}
-        integral = np.ones(count, bool)
-        return program.substituted(
-            self.lows, self.digits, **bounds, integral=integral, variables=None
-        )
-
 
 def digits_of(span: int) -> list[int]:
     """Equal digits and powers of two, whose sums are exactly the numbers from 0 to `span`."""

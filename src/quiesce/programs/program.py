@@ -175,6 +175,12 @@ class Program:
             constraints=None,
         )
 
+    def on_bits(self, shift: Floats, change: Any, variables: Any = None) -> "Program":
+        """The same in bits y, where x = shift + change·y."""
+        ones = np.ones(change.shape[1])
+        fields = {"lows": 0 * ones, "highs": ones, "integral": ones > 0, "variables": variables}
+        return self.substituted(shift, change, **fields)
+
     def ising(self) -> dict[str, Any]:
         """For a minimisation on bits with hard rows, the arguments that pose it to `anneal`."""
         linear = self.linear + self.quadratic.diagonal()

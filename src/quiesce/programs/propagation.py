@@ -17,7 +17,7 @@ class Infeasible(Exception):
     """Presolve has proved that the program has no solution."""
 
 
-class Sides(NamedTuple):
+class Inequalities(NamedTuple):
     """A copy of a program's rows as matrix·x ≤ bounds. An equality or a range gives two."""
 
     matrix: sparse.csr_array
@@ -26,7 +26,7 @@ class Sides(NamedTuple):
     equal: Flags
 
     @classmethod
-    def of(cls, program: Program) -> "Sides":
+    def of(cls, program: Program) -> "Inequalities":
         above, below = (np.flatnonzero(np.isfinite(b)) for b in (program.upper, program.lower))
         rows = np.append(above, below)
         matrix = program.matrix[rows]
@@ -48,7 +48,7 @@ def binaries(program: Program) -> Flags:
 
 def implied_bounds(program: Program) -> tuple[Floats, Floats, bool]:
     """For integers under rows of whole numbers: lows, highs, and whether every row may be met."""
-    matrix, bounds, _, _ = Sides.of(program)
+    matrix, bounds, _, _ = Inequalities.of(program)
     lows, highs = program.lows.copy(), program.highs.copy()
     work = _VISITS * matrix.nnz + 10**5
     possible = _propagate(Entries.of(matrix), Entries.of(matrix.tocsc()), bounds, lows, highs, work)

@@ -58,7 +58,7 @@ def pose(program: Program, presolve: bool = True, deadline: float = np.inf) -> P
         nearest = np.clip(0, lows, highs)
         reduction.narrow(*np.where(highs - lows > MAX_SPAN, nearest, (lows, highs)))
     encoding = encode(reduction.program)
-    bits = encoding.posed(reduction.program)
+    bits = reduction.program.on_bits(encoding.lows, encoding.digits)
     least, most = activity(bits.matrix, bits.lows, bits.highs)
     unmet = (bits.lower > np.minimum(bits.upper, most)) | (bits.upper < least)
     kept = ~unmet & (lengths(bits.matrix) > 0)
@@ -136,10 +136,8 @@ class _Reads(NamedTuple):
         program, x = self.posed.program, self.posed.states(self.spins[reads])
         if self.starts is not None:
             starts = self.starts[reads % len(self.starts)]
-            better = _costs(program, *program.evaluate(starts)) < _costs(
-                program, *program.evaluate(x)
-            )
-            x[better] = starts[better]
+            before, after = (_costs(program, *program.evaluate(states)) for states in (starts, x))
+            x[before < after] = starts[before < after]
         return x
 
     def evaluated(self, reads: np.ndarray) -> Iterator[tuple[Floats, Floats, Flags]]:

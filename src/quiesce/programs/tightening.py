@@ -17,7 +17,7 @@ from quiesce.annealing.constrained.entries import (
 )
 from quiesce.golden.rotor.network import Floats
 from quiesce.programs.program import Program
-from quiesce.programs.propagation import Infeasible, Sides, binaries
+from quiesce.programs.propagation import Inequalities, Infeasible, binaries
 from quiesce.programs.reduction import Reduction
 
 
@@ -114,7 +114,7 @@ def tighten(reduction: Reduction) -> None:
     groups = np.where(owners < 0, np.arange(n), n + owners)
     is_group = np.zeros(len(program.lower) + 1, bool)
     is_group[owners] = True
-    sides = Sides.of(program)
+    sides = Inequalities.of(program)
     kept = sides.equal | (is_group[sides.rows] & (sides.bounds == 1))
     lows, highs = program.lows.copy(), program.highs.copy()
     if not _tighten(Entries.of(sides.matrix), sides.bounds, kept, groups, lows, highs):

@@ -1,8 +1,7 @@
 """The MPS format, free or fixed."""
 
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -36,15 +35,14 @@ _FIXED_LINE = re.compile(r" (..) (.{8})  (.{8})  (.{12})   (.{8})  (.{12}) *")
 _SPACE = "\x01"  # stands for one inside a name
 _GOALS = dict.fromkeys(["MIN", "MINIMIZE", "MINIMISE"], False)
 _GOALS |= dict.fromkeys(["MAX", "MAXIMIZE", "MAXIMISE"], True)
-_VALUE = np.nan
-_BOUND_TYPES = {  # the lower bound, the upper bound, and whether it makes an integer
-    "LO": (_VALUE, None, False),
-    "UP": (None, _VALUE, False),
-    "FX": (_VALUE, _VALUE, False),
-    "LI": (_VALUE, None, True),
-    "UI": (None, _VALUE, True),
-    "MI": (-np.inf, None, False),
-    "PL": (None, np.inf, False),
+_BOUND_TYPES = {  # the lower and the upper bound, which may be given or kept; and if it is whole
+    "LO": ("given", "kept", False),
+    "UP": ("kept", "given", False),
+    "FX": ("given", "given", False),
+    "LI": ("given", "kept", True),
+    "UI": ("kept", "given", True),
+    "MI": (-np.inf, "kept", False),
+    "PL": ("kept", np.inf, False),
     "FR": (-np.inf, np.inf, False),
     "BV": (0.0, 1.0, True),
 }
@@ -251,11 +249,9 @@ def _bounds(words: Words, columns: dict[str, int], marked: Flags) -> tuple[Float
     semi = types.map(lambda word: word.upper() in ("SC", "SI"), bool)
     types.refuse(semi, "semi-continuous variables are not supported")
     types.refuse(types.map(lambda w: w.upper() not in _BOUND_TYPES, bool), "{} is no type of bound")
-
-    def rule(at: int, test: Callable[[Any], Any], dtype: Any) -> Any:
-        return types.map(lambda word: test(_BOUND_TYPES[word.upper()][at]), dtype)
-
-    valued = rule(0, lambda end: end is _VALUE, bool) | rule(1, lambda end: end is _VALUE, bool)
+    rules = np.array(list(_BOUND_TYPES.values()), object)
+    kinds = types.map(lambda word: list(_BOUND_TYPES).index(word.upper()), np.int8)
+    valued = (rules == "given").any(axis=1)[kinds]
     types.refuse(valued & (lines.counts == 2), "a bound of type {} needs a number")
     ends_in_column = lines.field(lines.counts - 1).map(columns.__contains__, bool)
     named = (lines.counts == 4) | ((lines.counts == 3) & ~valued & ends_in_column)
@@ -266,11 +262,8 @@ def _bounds(words: Words, columns: dict[str, int], marked: Flags) -> tuple[Float
 
     lows, highs, integral = np.zeros(len(marked)), np.where(marked, 1, np.inf), marked.copy()
     highs[places] = np.inf
-    for at, bounds in enumerate((lows, highs)):
-        given, fixed = (
-            rule(at, lambda end: end is not None, bool),
-            rule(at, lambda e: e or 0, float),
-        )
-        bounds[places[given]] = np.where(valued, numbers, fixed)[given]
-    integral[places[rule(2, bool, bool)]] = True
+    for side, bounds in enumerate((lows, highs)):
+        changed = (rules[:, side] != "kept")[kinds]
+        bounds[places[changed]] = np.where(valued, numbers, rules[kinds, side])[changed]
+    integral[places[rules[:, 2].astype(bool)[kinds]]] = True
     return lows, highs, integral

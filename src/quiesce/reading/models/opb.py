@@ -87,14 +87,7 @@ def read(text: str) -> Program:
         np.append(np.where(senses == "<=", -np.inf, sides), np.full(len(link_bounds), -np.inf)),
         np.append(np.where(senses == ">=", np.inf, sides), link_bounds),
         maximise=has_goal and words.word(0).lower() == "max:",
-    ).substituted(
-        shift,
-        change,
-        lows=np.zeros(total),
-        highs=np.ones(total),
-        integral=np.ones(total, bool),
-        variables=variables + ["*".join(names[j] for j in some) for some in factors],
-    )
+    ).on_bits(shift, change, variables + ["*".join(names[j] for j in some) for some in factors])
 
 
 def _products(terms: sparse.csr_array, chosen: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
