@@ -23,7 +23,7 @@ from quiesce.boards.flow.pll import Setting
 from quiesce.boards.flow.reports import BuildError, critical_path, fmax
 from quiesce.boards.flow.synthesis import Cost
 from quiesce.boards.flow.toolchains import TOOLCHAINS, Toolchain
-from quiesce.boards.flow.top import Top
+from quiesce.boards.flow.top import BoardTop
 from quiesce.boards.link import uart
 from quiesce.golden.core import Core
 from quiesce.kinds import CoreSpec, load_core
@@ -165,7 +165,7 @@ def _prepare(core: Core, toolchain: Toolchain, rate: Fraction) -> dict[str, str]
     goal = toolchain.pll.at_most(toolchain.target_mhz)
     if goal is None:
         raise InputError(f"the PLL cannot run from a {toolchain.pll.crystal_mhz:g} MHz crystal")
-    top = Top(core, toolchain.pll, goal, rate, toolchain.buffer_bytes)
+    top = BoardTop(core, toolchain.pll, goal, rate, toolchain.buffer_bytes)
     files: dict[str, Any] = toolchain.platform.prepare(top, "top", emit_src=False).files
     return files
 

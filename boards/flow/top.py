@@ -14,7 +14,7 @@ from quiesce.boards.link.gateware import LinkedCore
 from quiesce.golden.core import Core
 
 
-class Top(Elaboratable):
+class BoardTop(Elaboratable):
     """The link runs on the crystal, and the core on the PLL. Both are reset until it locks.
 
     Nothing but the PLL's dividers depends on the core's clock, so those can be set after routing.

@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from quiesce.boards.link import uart
 from quiesce.boards.link.responder import Responder
-from quiesce.boards.link.streams import Crossing, Narrower, Stuffer, Unstuffer, Widener
+from quiesce.boards.link.streams import BeatCrossing, Narrower, Stuffer, Unstuffer, Widener
 from quiesce.boards.protocol import FRAME_ESCAPE, PACKET_ESCAPE
 from quiesce.hdl.lib.stream import PacketCore, packet_stream, request_stream
 
@@ -63,10 +63,12 @@ class LinkedCore(wiring.Component):
         inward = {
             "request_unstuffer": Unstuffer(PACKET_ESCAPE),
             "widener": Widener(requests),
-            "request_crossing": Crossing(requests, i_domain="sync", o_domain="core"),
+            "request_crossing": BeatCrossing(requests, i_domain="sync", o_domain="core"),
         }
         outward = {
-            "reply_crossing": Crossing(packet_stream(out_bytes), i_domain="core", o_domain="sync"),
+            "reply_crossing": BeatCrossing(
+                packet_stream(out_bytes), i_domain="core", o_domain="sync"
+            ),
             "narrower": Narrower(out_bytes),
             "reply_stuffer": Stuffer(PACKET_ESCAPE),
         }

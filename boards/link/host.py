@@ -53,7 +53,7 @@ def exchange(
         with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
             line.set_low_latency_mode(True)  # only some Linux drivers have it
         try:
-            return Exchange(Session(line, core).transfer(packets, abort), None, None)
+            return Exchange(Connection(line, core).transfer(packets, abort), None, None)
         except OSError as error:
             raise ToolError(f"lost the board on {device}: {error}") from None
 
@@ -67,7 +67,7 @@ def _set_baud(line: Any, baud: int) -> None:
             raise
 
 
-class Session:
+class Connection:
     """One call to a board, from a reset of its core. `line` is an open `serial.Serial`."""
 
     def __init__(self, line: Any, core: Core) -> None:

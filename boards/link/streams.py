@@ -11,7 +11,7 @@ from quiesce.hdl.lib.stream import packet_stream
 BYTES = stream.Signature(8)
 
 
-class Stage(wiring.Component):
+class Converter(wiring.Component):
     """A component with one stream in and one out."""
 
     i: stream.Interface
@@ -21,7 +21,7 @@ class Stage(wiring.Component):
         super().__init__({"i": In(i), "o": Out(o)})
 
 
-class Stuffer(Stage):
+class Stuffer(Converter):
     """`protocol.stuff` in hardware: packets of single bytes in, delimited bytes out."""
 
     def __init__(self, escape: int) -> None:
@@ -47,7 +47,7 @@ class Stuffer(Stage):
         return m
 
 
-class Unstuffer(Stage):
+class Unstuffer(Converter):
     """The inverse of `Stuffer`. Whatever came before, a packet's ending puts it back in step."""
 
     def __init__(self, escape: int) -> None:
@@ -71,7 +71,7 @@ class Unstuffer(Stage):
         return m
 
 
-class Widener(Stage):
+class Widener(Converter):
     """Collects single bytes into the `beats` of a stream, first byte lowest.
 
     A packet's end ends its beat, and `keep`, if the stream has it, says which bytes were filled.
@@ -99,7 +99,7 @@ class Widener(Stage):
         return m
 
 
-class Narrower(Stage):
+class Narrower(Converter):
     """Hands on each beat as single bytes, lowest first."""
 
     def __init__(self, beat_bytes: int) -> None:
@@ -122,7 +122,7 @@ class Narrower(Stage):
         return m
 
 
-class Crossing(Stage):
+class BeatCrossing(Converter):
     """Carries beats between unrelated clocks, one at a time. Reset both sides together.
 
     Only a toggle is synchronised. The payload stays on `i`, as the stream rules demand, until the

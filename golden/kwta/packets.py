@@ -157,7 +157,7 @@ class Request(NamedTuple):
     valid: NDArray[np.bool_]  # not marked invalid
 
 
-class Reply(NamedTuple):
+class Winners(NamedTuple):
     status: Status
     steps: int
     winners: Ints  # ascending indices
@@ -356,12 +356,12 @@ def pack_reply(core: KwtaCore, mask: NDArray[np.bool_], steps: int, indices: boo
     return body + pack_trailer(core, Status.OK, steps)
 
 
-def unpack_reply(packet: bytes, indices: bool = False, beat_bytes: int = _WORD_BYTES) -> Reply:
+def unpack_reply(packet: bytes, indices: bool = False, beat_bytes: int = _WORD_BYTES) -> Winners:
     """Read a counted request's reply. `beat_bytes` is the core's `reply_bytes`."""
     body = _words(packet, beat_bytes)[:-1].copy()
     trailer = _split(TRAILER, packet[-beat_bytes:])
     winners = body if indices else np.unpackbits(body.view("u1"), bitorder="little").nonzero()[0]
-    return Reply(Status(trailer["status"]), trailer["steps"], winners.astype(np.int64))
+    return Winners(Status(trailer["status"]), trailer["steps"], winners.astype(np.int64))
 
 
 def unpack_masks(

@@ -93,4 +93,4 @@ def test_link_works_on_unrelated_clocks(tally, simulated_line, crystal_mhz, core
     choose = random.Random(0).choices
     packets = [bytes(choose(AWKWARD, k=45)) + bytes([1, 3, end]) for end in AWKWARD[:2]]
     for _ in range(2):  # the second session must find the core reset
-        assert host.Session(line, tally).transfer(packets) == tally.replies(packets)
+        assert host.Connection(line, tally).transfer(packets) == tally.replies(packets)

@@ -57,7 +57,7 @@ def answers_self_test(simulated_line):
         )
         line = simulated_line(cells + source + BOARD, mhz=12)
         requests, replies = zip(*self_test, strict=True)
-        assert host.Session(line, core).transfer(requests) == list(replies)
+        assert host.Connection(line, core).transfer(requests) == list(replies)
         return line
 
     return check

@@ -133,7 +133,7 @@ def test_host_killed_in_mid_packet_leaves_the_board_usable(tally, board, check, 
     # By the later deaths, the core is deep in a computation and the request buffer is full.
     doomed = [request(300, reply=9), request(delay=31), request(2000)]
     with Dying(board.port, BAUD, timeout=0.01) as line, pytest.raises(Killed):
-        host.Session(line, tally).transfer(doomed)
+        host.Connection(line, tally).transfer(doomed)
     check([request(50, reply=3)])
 
 

@@ -97,7 +97,7 @@ class PynqDma(Link):
         self._buffers = list(map(self._buffer, sizes, self._buffers))
         _UNFINISHED[self.dma] = self._buffers
         try:
-            yield _Transfers(core, self.dma, block, *self._buffers)
+            yield _Transfers(core, self.timeout, self.dma, block, *self._buffers)
         except RuntimeError as error:
             raise ToolError(f"the exchange through the AXI DMA failed: {error}") from None
         del _UNFINISHED[self.dma]
@@ -137,9 +137,9 @@ class PynqDma(Link):
 
 class _Transfers(Session):
     def __init__(
-        self, core: Core, dma: Any, block: Block | None, requests: Any, replies: Any
+        self, core: Core, timeout: float, dma: Any, block: Block | None, requests: Any, replies: Any
     ) -> None:
-        super().__init__(core)
+        super().__init__(core, timeout)
         self._dma, self._block, self._requests, self._replies = dma, block, requests, replies
         self._sending = False
         self._receiving: Any = None

@@ -16,18 +16,14 @@ from quiesce.golden.rotor.records import Opcode
 
 _LONGEST_SLEEP = 0.01  # seconds
 _BRIEF_WAIT = 0.001  # which is spent polling, since a sleep would outlast most replies
-
-
-def may_run_long(core: Core, request: bytes) -> bool:
-    """Whether a core may compute for minutes before it answers."""
-    return isinstance(core, RotorCore) and request[0] in (Opcode.RUN, Opcode.SEARCH, Opcode.LEARN)
+_LONG_JOBS = (Opcode.RUN, Opcode.SEARCH, Opcode.LEARN)  # a rotor core may take minutes over these
 
 
 class Session(ABC):
     """One exchange. `unsent` and `unanswered` hold its requests, the oldest first."""
 
-    def __init__(self, core: Core) -> None:
-        self.core = core
+    def __init__(self, core: Core, timeout: float) -> None:
+        self.core, self._timeout, self._moved_at = core, timeout, time.monotonic()
         self.unsent: collections.deque[bytes] = collections.deque()
         self.unanswered: collections.deque[bytes] = collections.deque()
 
@@ -35,8 +31,27 @@ class Session(ABC):
     def step(self) -> tuple[bool, bytes | None]:
         """Move what can move at once. Returns whether any did, and a reply that ended."""
 
-    def is_computing(self) -> bool:
-        return may_run_long(self.core, self.unanswered[0])
+    def send(self, requests: Sequence[bytes]) -> None:
+        self.unsent += requests
+        self.unanswered += requests
+
+    def receive(self) -> list[bytes]:
+        waited = time.monotonic() - self._moved_at  # first, in case this process is suspended
+        moved, reply = self.step()
+        is_computing = isinstance(self.core, RotorCore) and self.unanswered[0][0] in _LONG_JOBS
+        if moved:
+            self._moved_at = time.monotonic()
+        elif waited > self._timeout and not is_computing:
+            raise ToolError(
+                f"the core has not moved for {self._timeout:g} s: check its clock, its reset, and"
+                " that its streams are connected and ready"
+            )
+        elif waited > _BRIEF_WAIT:
+            time.sleep(min(waited / 8, _LONGEST_SLEEP))
+        if reply is None:
+            return []
+        self.unanswered.popleft()
+        return [reply]
 
 
 class Link(ABC):
@@ -62,28 +77,4 @@ class Link(ABC):
     ) -> list[bytes]:
         """Reset the core, send it the requests, and return their replies."""
         with self._lock, self._session(core, packets) as session:
-            moved_at = time.monotonic()
-
-            def send(requests: Sequence[bytes]) -> None:
-                session.unsent += requests
-                session.unanswered += requests
-
-            def receive() -> list[bytes]:
-                nonlocal moved_at
-                waited = time.monotonic() - moved_at  # first, in case this process is suspended
-                moved, reply = session.step()
-                if moved:
-                    moved_at = time.monotonic()
-                elif waited > self.timeout and not session.is_computing():
-                    raise ToolError(
-                        f"the core has not moved for {self.timeout:g} s: check its clock, its"
-                        " reset, and that its streams are connected and ready"
-                    )
-                elif waited > _BRIEF_WAIT:
-                    time.sleep(min(waited / 8, _LONGEST_SLEEP))
-                if reply is None:
-                    return []
-                session.unanswered.popleft()
-                return [reply]
-
-            return carry(send, receive, packets, abort)
+            return carry(session.send, session.receive, packets, abort)

@@ -98,12 +98,12 @@ class Registers(Link):
                 bus = stack.enter_context(_mapped(Path(bus), self.offset))
             block = Block(bus, core)
             block.reset()
-            yield _Words(core, block)
+            yield _Words(core, self.timeout, block)
 
 
 class _Words(Session):
-    def __init__(self, core: Core, block: Block) -> None:
-        super().__init__(core)
+    def __init__(self, core: Core, timeout: float, block: Block) -> None:
+        super().__init__(core, timeout)
         self._block, self._sent, self._reply, self._free = block, 0, bytearray(), FIFO_WORDS
 
     def step(self) -> tuple[bool, bytes | None]:
