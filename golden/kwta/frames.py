@@ -8,7 +8,7 @@ import numpy as np
 
 from quiesce._support.errors import InputError
 from quiesce.golden.core import Vector
-from quiesce.golden.kwta import model, packets, vectors, workloads
+from quiesce.golden.kwta import packets, workloads
 from quiesce.golden.kwta.keys import weakest_reaching
 from quiesce.golden.kwta.packets import FLOATS, Format, Options
 from quiesce.golden.kwta.params import KwtaCore
@@ -91,11 +91,15 @@ class Frames:
 
     def respond(self, core: KwtaCore, frame: bytes) -> bytes:
         """The bit-true model's reply to one frame, which `packets.pack_keys` packs."""
+        from quiesce.golden.kwta import model  # slow to import, as it needs Numba
+
         header = packets.pack_header(core, self.length or 0, self.k, self.options(core))
         return model.respond(core, header + frame)
 
     def vectors(self, core: KwtaCore, seed: int = 0) -> list[Vector]:
         """A self-test: a frame of each family of keys. Very long frames get only one."""
+        from quiesce.golden.kwta import vectors
+
         rng, kind, found = np.random.default_rng(seed), self.options(core).format, []
         beats = [1, core.beats, 2, 2 * core.beats + 1 if core.ranks else 1]
         families = list(workloads.FAMILIES)[: 1 if (self.length or 0) > _LONGEST_VECTOR else None]

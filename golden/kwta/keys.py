@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quiesce._support.errors import InputError
-from quiesce.golden.kwta import kernel
 from quiesce.golden.kwta.lists import Lists
-from quiesce.golden.kwta.packets import FLOATS, Format, Options, is_nan
+from quiesce.golden.kwta.packets import FLOATS, Format, Ints, Options, is_nan
 from quiesce.golden.kwta.params import KwtaCore
 
 
@@ -69,7 +68,7 @@ def weakest_reaching(dtype: np.dtype[Any], threshold: Any, smallest: bool) -> An
     return near
 
 
-def contestants(core: KwtaCore, lists: Lists, options: Options) -> tuple[Lists, kernel.Ints | None]:
+def contestants(core: KwtaCore, lists: Lists, options: Options) -> tuple[Lists, Ints | None]:
     """The codes of the keys that the filters leave; and their places, unless no filter is in use.
 
     The lists hold keys, or their bits.
@@ -83,7 +82,9 @@ def contestants(core: KwtaCore, lists: Lists, options: Options) -> tuple[Lists, 
     if options.threshold is not None:
         live &= codes.keys >= encode(core, np.array([options.threshold]), options)
     if options.distance:
-        live = kernel.local_maxima(codes.keys, lists.ends, options.distance, live)
+        from quiesce.golden.kwta.kernel import local_maxima  # slow to import, as it needs Numba
+
+        live = local_maxima(codes.keys, lists.ends, options.distance, live)
     return codes.only(live), np.flatnonzero(live)
 
 

@@ -9,22 +9,21 @@ from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from quiesce import kinds
 from quiesce._support.errors import InputError, whole_number
 from quiesce._support.files import check_destination, write_together
 from quiesce.driver.source import driver_files
 from quiesce.golden.core import Core, Vector, to_toml
+from quiesce.golden.kwta.frames import Frames
 from quiesce.golden.kwta.params import KwtaCore
 from quiesce.hdl.bus.bridges import BRIDGES
 from quiesce.hdl.bus.top import BUS_CLOCK, Top
 from quiesce.hdl.export.files import core_files, manifest
 from quiesce.hdl.export.identifiers import check_module_name
+from quiesce.hdl.kwta.frames import Framed
 from quiesce.hdl.lib.stream import PacketCore
-
-if TYPE_CHECKING:
-    from quiesce.golden.kwta.frames import Frames
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ def export(
     seed: int = 0,
     bus: str | None = None,
     user_bits: int | None = None,
-    frames: "Frames | None" = None,
+    frames: Frames | None = None,
     clock_mhz: float = CLOCK_MHZ,
     bus_clock_mhz: float | None = None,
     force: bool = False,
@@ -124,15 +123,11 @@ def export(
 
 
 def _design(
-    core: Core, frames: "Frames | None"
+    core: Core, frames: Frames | None
 ) -> tuple[Callable[[], PacketCore], Callable[[int], list[Vector]], dict[str, Any]]:
     """What builds the hardware, its self-test for a seed, and what it adds to the manifest."""
     if frames is None:
         return partial(kinds.component, core), partial(kinds.vectors, core), {}
-
-    from quiesce.golden.kwta.frames import Frames  # slow to import, as it needs Numba
-    from quiesce.hdl.kwta.frames import Framed
-
     if not isinstance(frames, Frames):
         raise InputError(f"frames must be a quiesce.Frames, such as Frames(k=8), not {frames!r}")
     if not isinstance(core, KwtaCore):
@@ -141,7 +136,7 @@ def _design(
     return partial(Framed, core, frames), partial(frames.vectors, core), described
 
 
-def _frame_options(frames: "Frames") -> str:
+def _frame_options(frames: Frames) -> str:
     """As the command takes them."""
     options = f" --frames -k {frames.k} --key-format {frames.key_format}"
     options += " --smallest" * bool(frames.smallest) + " --skip-nans" * bool(frames.skip_nans)
