@@ -194,3 +194,18 @@ def test_a_reply_that_m_axis_holds_up_times_out_once(connect, dma):
         driver.board.idle(200)
         assert user.whole() == driver.ERROR_TIMEOUT
         assert user.whole() == 0
+
+
+def test_a_reply_is_blocked_only_while_m_axis_is_not_ready(connect):
+    driver = connect(KWTA)
+
+    def blocked():
+        return (driver.board.bus_read(driver.REG_STREAM) >> driver.STREAM_BLOCKED_SHIFT) & 1
+
+    request = packets.pack_request(KWTA, np.arange(64), 64, packets.Options(records=True))
+    driver.board.dma(None, request, ctypes.c_size_t(len(request)))
+    driver.board.idle(400)
+    assert blocked()
+    driver.controls.stream_ready = 1
+    driver.board.idle(3)  # the flag is registered
+    assert not any(blocked() for _ in range(100))  # while the long reply flows, and after it
