@@ -147,3 +147,15 @@ def test_a_full_matrix_gives_the_same_couplings_as_an_array(tmp_path, kind, maxi
     np.save(tmp_path / "matrix.npy", half + half.T)
     problem = read_problem(tmp_path / "matrix.npy", kind=kind, maximise=maximise)
     assert np.array_equal(problem.ising(compact=True).J, problem.J.toarray())
+
+
+@pytest.mark.parametrize("second", ["1 7 x 7", "1 7 3.0 7", "1 7 3 9999999999"])
+def test_a_bad_neighbour_in_metis_is_refused_with_its_line(saved, second):
+    path = saved(f"3 2 1\n2 7\n% a comment\n{second}\n2 7\n")
+    with pytest.raises(InputError, match=":4: node 2's line does not fit"):
+        read_problem(path, "metis")
+
+
+def test_a_neighbour_in_metis_needs_its_weight(saved):
+    with pytest.raises(InputError, match=":3: node 2's line does not fit"):
+        read_problem(saved("3 2 1\n2 7\n1 7 3\n2 7 7\n"), "metis")

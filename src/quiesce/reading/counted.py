@@ -1,11 +1,11 @@
 """Graph formats that state their size: rudy, OR-Library, DIMACS, qbsolv, METIS, Matrix Market."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import filterfalse, islice
-from operator import indexOf
 from typing import Any
 
 import numpy as np
@@ -86,16 +86,23 @@ def metis(grid: Grid) -> Iterator[Listing]:
             "correct the counts, or fetch the file again if it was cut short",
         )
     lead, step = _metis_layout(sizes)
-    parts = []
-    for node, text in enumerate(islice(_neighbours(grid), sizes[0])):
-        try:
-            parts.append(np.array(text.split()[lead:], np.int32).reshape(-1, step))
-        except (ValueError, OverflowError):
-            top = grid.head[0].last
-            line = top + 1 + indexOf(islice(grid.lines(), top, None), text)
-            raise InputError(f"{grid.name}:{line}: node {node + 1}'s line does not fit") from None
-    i = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts)))
-    j = (entries := np.concatenate(parts))[:, 0] - 1
+    degrees: list[int] = []
+
+    def words() -> Iterator[str]:
+        yield "0"  # NumPy warns of an empty file
+        for text in islice(_neighbours(grid), sizes[0]):
+            row = text.split()[lead:]
+            degrees.append(len(row) // step)
+            yield from row if len(row) % step == 0 else ["a neighbour with no weight"]
+
+    try:
+        with warnings.catch_warnings(action="error"):  # or NumPy before 2.3 reads 1.5 as 1
+            entries = np.loadtxt(words(), np.int32, comments=None, ndmin=1)[1:].reshape(-1, step)
+    except ValueError:
+        lines = islice(enumerate(grid.lines(), 1), grid.head[0].last, None)
+        line = [number for number, text in lines if not _COMMENT.match(text)][len(degrees) - 1]
+        raise InputError(f"{grid.name}:{line}: node {len(degrees)}'s line does not fit") from None
+    i, j = np.repeat(np.arange(len(degrees), dtype=np.int32), degrees), entries[:, 0] - 1
     if (outside := (j < 0) | (j >= sizes[0])).any():
         bad = outside.argmax()
         raise InputError(

@@ -96,8 +96,8 @@ def _is_rival(chosen: Grid, other: Grid, has_numbers: bool) -> bool:
     cells = [cell for row in chosen.sample for cell in row.cells]
     if other.delimiter == " " or cells == [cell for row in other.sample for cell in row.cells]:
         return False
-    if other.head and commented_names(other):
-        return True
+    if other.head and (commented_names(other) or other.head[0].line < chosen.sample[0].line):
+        return True  # a marked first line has as many cells as its rows
     in_words = any(other.delimiter in cell and is_word(cell) for cell in cells)
     return has_numbers and (in_words or chosen.delimiter in " |")
 

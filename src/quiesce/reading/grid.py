@@ -16,6 +16,7 @@ from quiesce.reading.dialect import Dialect
 from quiesce.reading.source import Source
 
 BLOCK = 1 << 16  # characters that are handled at a time
+_CACHED = 1 << 13  # or that become cells at a time, which then stay in the CPU's cache
 _HEAD_ROWS = 100
 _PLAIN = re.compile(r"[-+\d\s.,;|eE]*")
 _SPACE = re.compile(r"\t|[\xa0\u2009\u202f](?!(?<=\d.)\d{3}(?!\d))")  # but no thousands mark
@@ -51,10 +52,10 @@ class Grid:
         self.comments: dict[int, Row] = {}  # those among the first rows, by their lines
         self.skips_spaces = delimiter == " " or ('"' in text and f'{delimiter} "' in text)
 
-    def pieces(self, offset: int = 0, stop: int | None = None) -> Iterator[str]:
+    def pieces(self, offset: int = 0, stop: int | None = None, size: int = BLOCK) -> Iterator[str]:
         """The text, cut after line ends."""
         while offset < (stop or len(self.text)):
-            end = self.text.find("\n", offset + BLOCK) + 1 or len(self.text)
+            end = self.text.find("\n", offset + size) + 1 or len(self.text)
             yield self.text[offset:end]
             offset = end
 
@@ -218,7 +219,7 @@ class Grid:
     def batches(self, width: int, load: Loader | None = None) -> Iterator[Batch]:
         """The same, but quicker: a piece of plain rows goes as a whole, to `load` if it can."""
         line, offset = self.start, self.offset(self.start)
-        for piece in self.pieces(offset):
+        for piece in self.pieces(offset, size=BLOCK if load else _CACHED):
             loaded = load(piece) if load else None
             if loaded is not None or (loaded := self._plain_cells(piece, width)) is not None:
                 yield range(line + 1, line + 1 + len(loaded)), loaded
