@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from quiesce.golden.kwta.params import KwtaCore, TableFormat
 
 GROUP = 4  # bits that one look-up table counts
-MANY_LANES = 16  # so many lie far apart, and shift by multipliers
+MANY_LANES = 16  # so many lie far apart
 DROP_CLOCKS = 2  # in the loader, to drop a stream's sure losers
 INTERPOLATE_CLOCKS = 6  # a ROM and a multiplier, each between registers, and a sum
 

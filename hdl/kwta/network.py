@@ -19,7 +19,6 @@ from quiesce.hdl.kwta.neuron import (
     WORD_CLOCK,
     Controls,
     Neuron,
-    amount,
     neuron,
 )
 from quiesce.hdl.kwta.parts import Queue, bundle, count_ones, regroup_clocks, regrouped
@@ -186,13 +185,13 @@ class Network(wiring.Component):
         controls = Controls(
             shift=Mux(self.started, at[WORD_CLOCK - 1].shift, far_end),
             running=phase(STATE_CLOCK, Phase.RUN),
-            gain=amount(core, gate(self._busy[output - 2], at[output - 2].job.gain)),
+            gain=gate(self._busy[output - 3], at[output - 3].job.gain),
             feeds_back=~phase(output - 1, Phase.RELOAD, Phase.BISECT),
             driven=phase(output, Phase.RUN, Phase.RELOAD, Phase.BISECT),
             bisects=phase(output, Phase.RELOAD, Phase.BISECT),
             checks=~self.started,
-            step=amount(core, step),
-            stores=self._busy[output + 2],
+            step=step,
+            stores=self._busy[output + STORE_CLOCKS - 2],
         )
         copied = [shared(*item) for item in zip(controls, Controls._fields, strict=True)]
 

@@ -13,9 +13,8 @@ from quiesce.hdl.lib.pipeline import all_equal, delay, gate, register, rom, taps
 
 WORD_CLOCK = 2  # after a row's address, its stored state has left the RAM
 STATE_CLOCK = WORD_CLOCK + 2  # less the common shift, and clipped
-STORE_CLOCKS = 4  # from v to the next stored state
-_DSP_BITS = 18
-_MOST_PLACES = 15  # of a shift by a multiplier
+_SHIFT_CLOCKS = 2
+STORE_CLOCKS = 3 + _SHIFT_CLOCKS  # from v to the next stored state
 
 
 class Controls(NamedTuple):
@@ -23,13 +22,13 @@ class Controls(NamedTuple):
 
     shift: Value  # WORD_CLOCK: what the last step took from every neuron
     running: Value  # STATE_CLOCK: the state carries over, and leaks
-    gain: Value  # V − 1: log₂ λ, as an `amount`
+    gain: Value  # V − 2: log₂ λ
     feeds_back: Value  # V − 1
     driven: Value  # V: the input is on
     bisects: Value  # V: the comparators look at the state's sign
     checks: Value  # V: the table is being added up
-    step: Value  # V + 2: −log₂ hλ, as an `amount`
-    stores: Value  # V + 3
+    step: Value  # V + 2: −log₂ hλ
+    stores: Value  # V + 4
 
 
 class Neuron(NamedTuple):
@@ -62,7 +61,7 @@ def neuron(
     old = wait(m, kept[-1], STORE_CLOCKS, "old")
     v, odd = tanh(m, core.paper_table, x[extra:], kept[1][:extra], controls.feeds_back)
 
-    leak = _shifted(m, kept[-1], controls.gain, "leak")
+    leak = _shifted(m, kept[-_SHIFT_CLOCKS], controls.gain, "leak")
     key = register(m, gate(controls.driven, Cat(code[:-1], ~code[-1])), "input").as_signed()
     half = register(m, ~controls.driven, "undriven") << (core.reset_shift - 1)
     d = (key.shift_left(core.key_shift).as_unsigned() | half)[: core.state_fraction - 1]
@@ -85,13 +84,6 @@ def neuron(
     }
     held = {name: register(m, gate(live, one), name) for name, one in results.items()}
     return Neuron(z=z, key=key, **held)
-
-
-def amount(core: KwtaCore, places: Value) -> Value:
-    """How the lanes take a shift to the right. Many lanes use multipliers, and take a factor."""
-    if core.lanes < timing.MANY_LANES or core.reset_shift > _MOST_PLACES:
-        return places
-    return Cat(places == n for n in reversed(range(_MOST_PLACES + 1)))
 
 
 def tanh(m: Module, shape: TableFormat, x: Value, low: Value, enable: Value) -> tuple[Value, Value]:
@@ -128,12 +120,6 @@ def tanh(m: Module, shape: TableFormat, x: Value, low: Value, enable: Value) -> 
 
 
 def _shifted(m: Module, value: Value, by: Value, name: str) -> Value:
-    """A clock later, `value` shifted right by an `amount`."""
-    if len(by) <= _MOST_PLACES:
-        return register(m, value >> by, name)
-    spare = len(value) - _DSP_BITS  # low bits, which go round the multiplier
-    high = register(m, value.shift_right(spare) * by, name).shift_left(spare - _MOST_PLACES)
-    low: Any = 0
-    for places in range(min(spare, _MOST_PLACES + 1)):
-        low |= gate(by[_MOST_PLACES - places], value[places:spare])
-    return (high | register(m, low, f"{name}_low"))[: len(value)].as_signed()
+    """`_SHIFT_CLOCKS` later, `value` shifted right: by up to 3 places, and then by fours."""
+    nearly = register(m, value >> by[:2], f"{name}_nearly")
+    return register(m, nearly >> (register(m, by[2:], f"{name}_fours") << 2), name)
