@@ -113,6 +113,7 @@ def mask_clocks(core: "KwtaCore", length: int, steps: int, schedule: str) -> int
     )
     queues = (
         3 * (core.network_slots > 1)
+        + 3 * core.interleaved
         + 3
         - is_lean(core)
         - _winners_clocks(core)

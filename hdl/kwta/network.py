@@ -25,7 +25,7 @@ from quiesce.hdl.kwta.parts import Queue, bundle, count_ones, regroup_clocks, re
 from quiesce.hdl.kwta.results import Results
 from quiesce.hdl.lib.pipeline import adder_tree, copies, delay, gate, ram, register, strobes, taps
 
-_GROUP = 8  # lanes that share a copy of the controls
+_GROUP = 4  # lanes that share a copy of the controls, and copies that share one further back
 
 
 class Network(wiring.Component):
@@ -63,6 +63,7 @@ class Network(wiring.Component):
         )
         self._output = STATE_CLOCK + timing.tanh_clocks(core.paper_table)  # the clock V
         self._summed = self._output + 1 + core.lane_bits + (not core.interleaved)
+        self._control_clocks = 1 + (core.lanes > timing.MANY_LANES)  # to reach the lanes
         self._loop = self._summed + common_mode.CLOCKS + 1
         assert self._loop == timing.loop_clocks(core)
         self._layout = message(
@@ -166,32 +167,36 @@ class Network(wiring.Component):
         return number
 
     def _lanes(self, ramp: Value) -> list[Neuron]:
-        m, core, output, at = self._m, self._core, self._output, self._contexts
-        groups = -(-core.lanes // _GROUP)
+        m, core, output = self._m, self._core, self._output
+        groups, lead = -(-core.lanes // _GROUP), self._control_clocks
+        at, busy = [None] * lead + self._contexts, Cat(C(0, lead), self._busy)  # so much earlier
 
         def shared(value: Value, name: str) -> list[Any]:
-            return copies(m, value, groups, name) if groups > 1 else [register(m, value, name)]
+            if groups == 1:
+                return [register(m, value, name)]
+            line = [value]
+            for count in [groups // _GROUP, groups][-lead:]:
+                line = [held for one in line for held in copies(m, one, count // len(line), name)]
+            return line
 
         def phase(clock: int, *phases: Phase) -> Value:
             """Without its gain select, a reset only switches the inputs off."""
             also = [Phase.RESET] if phases == (Phase.RUN,) and not self._gain_select else []
-            return self._busy[clock - 1] & at[clock - 1].phase.matches(*phases, *also)
+            return busy[clock] & at[clock].phase.matches(*phases, *also)
 
         far_end = Cat(C(1, core.state_bits - len(ramp)), ramp).as_signed()  # minus a segment's
         resets = ~phase(output + 2, Phase.RUN) & phase(output + 2, Phase.RESET)
-        step = Mux(
-            resets, core.reset_shift, gate(phase(output + 2, Phase.RUN), at[output + 1].job.step)
-        )
+        step = gate(phase(output + 2, Phase.RUN), at[output + 2].job.step)
         controls = Controls(
-            shift=Mux(self.started, at[WORD_CLOCK - 1].shift, far_end),
+            shift=Mux(self.started, at[WORD_CLOCK].shift, far_end),
             running=phase(STATE_CLOCK, Phase.RUN),
-            gain=gate(self._busy[output - 3], at[output - 3].job.gain),
+            gain=gate(busy[output - 2], at[output - 2].job.gain),
             feeds_back=~phase(output - 1, Phase.RELOAD, Phase.BISECT),
             driven=phase(output, Phase.RUN, Phase.RELOAD, Phase.BISECT),
             bisects=phase(output, Phase.RELOAD, Phase.BISECT),
             checks=~self.started,
-            step=step,
-            stores=self._busy[output + STORE_CLOCKS - 2],
+            step=Mux(resets, core.reset_shift, step),
+            stores=busy[output + STORE_CLOCKS - 1],
         )
         copied = [shared(*item) for item in zip(controls, Controls._fields, strict=True)]
 
@@ -211,7 +216,7 @@ class Network(wiring.Component):
             write, read = ram(lane, "states", signed(core.state_bits + 1), depth)
             own = Controls(*(one[n // _GROUP] for one in copied))
             word = delay(lane, read.data, 1 - lean, "stored")
-            neurons.append(neuron(lane, core, own, word, code, live))
+            neurons.append(neuron(lane, core, own, word, code, live | own.checks))
             m.d.comb += [read.addr.eq(places[0]), write.addr.eq(places[1])]
             m.d.comb += [write.en.eq(writes), write.data.eq(neurons[-1].z)]
         return neurons
@@ -243,10 +248,7 @@ class Network(wiring.Component):
             for n in range(1 << within)
         ]
         present = [register(m, flag, "present") for flag in present]
-        return [
-            (word[1:], ~self.started | (word[0] & present[n >> core.beat_bits]))
-            for n, word in enumerate(words)
-        ]
+        return [(word[1:], word[0] & present[n >> core.beat_bits]) for n, word in enumerate(words)]
 
     def _count(self, flags: list[Value], name: str) -> Value:
         """How many are set, as late as `adder_tree`."""
@@ -279,7 +281,7 @@ class Network(wiring.Component):
     def _check(self, checks: Value, total: Value, odd: Value) -> None:
         """Add up what the lanes make of the ramp, and compare that with their table's checksum."""
         m, core = self._m, self._core
-        clocks = self._output + 1 + core.lane_bits - WORD_CLOCK + 1
+        clocks = self._output + 1 + core.lane_bits - WORD_CLOCK + self._control_clocks
         checks = strobes(m, checks, self._loop + 1, "checks")
         found = Signal(core.fraction_bits + 1 + core.lane_bits)
         both = register(m, total + odd, "checked", len(found))
@@ -377,7 +379,8 @@ class Network(wiring.Component):
         """The next list. The loader sends none unless it has a slot."""
         if self._core.network_slots == 1:
             return self.jobs
-        self._m.submodules.jobs = queue = Queue(self._messages.job, 2 * self._core.network_slots)
+        depth, far = 2 * self._core.network_slots, self._core.interleaved
+        self._m.submodules.jobs = queue = Queue(self._messages.job, depth, far)
         wiring.connect(self._m, wiring.flipped(self.jobs), queue.i)
         self._m.d.comb += queue.o.ready.eq(free)
         return queue.o

@@ -55,7 +55,7 @@ class Results(wiring.Component):
         wiring.connect(m, queue.o, wiring.flipped(self.winners))
         slot, closing = Signal.like(given.slot), Signal.like(given.slot, name="closing")
         m.d.sync += closing.eq(closing + self.closed)
-        m.d.comb += self.outcome.eq(self._recall(m, "outcomes", closing).outcome)
+        m.d.comb += self.outcome.eq(self._recall(m, "outcomes", closing + self.closed).outcome)
 
         # Go through the beats of each list in turn, once it has stopped.
         stop, stopped = self._recall(m, "stops", slot), Signal(core.network_slots)
@@ -96,11 +96,11 @@ class Results(wiring.Component):
         return m
 
     def _recall(self, m: Module, name: str, slot: Value) -> Any:
-        """What a list stopped with, a clock after its `slot` is given."""
+        """What a list stopped with, two clocks after its `slot` is given."""
         stop = self.stops.payload
-        if not len(slot):
+        if self._core.network_slots == 1:
             return register(m, stop, name, when=self.stops.valid)
-        write, read = ram(m, name, stop.shape(), 1 << len(slot))
+        write, read = ram(m, name, stop.shape(), self._core.network_slots)
         m.d.comb += [write.en.eq(self.stops.valid), write.addr.eq(stop.slot), write.data.eq(stop)]
         m.d.comb += read.addr.eq(slot)
-        return read.data
+        return register(m, read.data, name)
