@@ -19,9 +19,9 @@ from benchmarks import record
 from benchmarks.rotor.mixing import arpack_bound, mix
 from benchmarks.rotor.timing import MACHINE, milliseconds, timed
 from quiesce.annealing.options import Options
+from quiesce.annealing.sparse.couplings import SparseCouplings
 from quiesce.annealing.vectors.bound import lower_bound
-from quiesce.annealing.vectors.couplings import VectorCouplings
-from quiesce.annealing.vectors.spins import TOLERANCE, spin_bound
+from quiesce.annealing.vectors.spin_bound import TOLERANCE, spin_bound
 from quiesce.reading import read_problem
 
 COMMAND = "python -m benchmarks.rotor.relaxation DATA"
@@ -42,7 +42,7 @@ def rotors(J, tolerance=TOLERANCE, repeats=REPEATS):
 
 
 def our_bound(J, vectors, gap):
-    return lower_bound(VectorCouplings(J, np.zeros((len(vectors), 1))), vectors, gap)
+    return lower_bound(SparseCouplings(J, np.zeros((len(vectors), 1))), vectors, gap)
 
 
 def is_certified(J, certificate, *settings):

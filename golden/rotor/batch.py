@@ -1,8 +1,9 @@
 """What the bit-true kernels work on: a core's format, and the memories of a batch of reads.
 
-Arrays hold one row for each state component and one column for each read. The kernels view the
-columns as one vector (`lanes.in_lanes`), so they index it by 0 and choose with `where`. Numba
-widens scalars to 64 bits; the casts to 32 change no value.
+Arrays hold one row for each state component and one column for each read; or, with `components`, a
+row for each unit and a column for each component. The kernels view the columns as one vector
+(`lanes.in_lanes`), so they index it by 0 and choose with `where`. Numba widens scalars to 64 bits;
+the casts to 32 change no value.
 """
 
 from typing import Any, NamedTuple
@@ -25,6 +26,15 @@ class Format(NamedTuple):
     direct: int
 
 
+class Components(NamedTuple):
+    """What a kernel needs when its lanes hold one unit's components, and not reads."""
+
+    dim: int
+    numbers: Ints  # (1, dim): 0, 1, 2 …
+    signs: NDArray[Any]  # two rows: 1 for each that couplings act on; and −1, 1, −1, 1 … for those
+    noisy_stages: int  # up to the last with dither. Nothing sees the generators after it.
+
+
 class Batch(NamedTuple):
     """The memories of several reads, and scratch space for one unit."""
 
@@ -41,6 +51,7 @@ class Batch(NamedTuple):
     goals: Longs  # (reads,): once its energy is at or below this, a read keeps no other signs
     stages: Ints | None  # (stages, columns, reads), if the reads have their own
     biases: NDArray[Any] | None  # (rows, reads), likewise
+    components: Components | None = None
 
 
 class Playing(NamedTuple):

@@ -184,13 +184,17 @@ def _play(
 ) -> Iterator[tuple[Batch, int]]:
     """After every `most` sweeps, and at the end, yield the memories and the sweeps left."""
     batch, stages = _job_batch(core, job, width), job.shared_stages
-    network = job.network.running(core, batch, job.reads)
     form, given = kernel_format(core), job.table or activation_table(core)
+    if width == 1:
+        form, width = form._replace(dim=1), core.dim
+        network, memories = job.network.by_components(core, batch, stages)
+    else:
+        network, memories = job.network.running(core, batch, job.reads), batch
     values = given.values.astype(batch.states.dtype, copy=False)
     table = Direct(values, given.low, given.high) if core.direct else given
     usual = _USUAL[:3] if _is_usual(core) else None
     sums: Any = None, None
-    play = network.play if width == 1 else kernel.player(width, usual)
+    play = kernel.player(width, usual)
     if job.constraints and job.penalties is not None:
         penalties = _columns(job.penalties, width, np.int16)
         sums = constrained.row_sums(core, network, job.constraints, batch, penalties)
@@ -199,7 +203,7 @@ def _play(
         if hurry():
             left = _hurried(job, left)
         piece[:, SWEEPS] = np.diff(np.minimum(np.cumsum(left), most), prepend=0)
-        done = play(form, table, network, piece, batch, job.free, job.constraints, *sums)
+        done = play(form, table, network, piece, memories, job.free, job.constraints, *sums)
         left -= left if done else piece[:, SWEEPS]
         yield batch, int(left.sum())
 

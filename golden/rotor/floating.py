@@ -22,7 +22,7 @@ def _uncoupled_runs(network: Network, free: range) -> Iterator[slice]:
 
     Updating a run at once is then the same as updating its units in sequence.
     """
-    rows, columns = network.neighbours().tocoo().coords
+    rows, columns = (x // network.dim for x in network.weights.tocoo().coords)
     latest = np.full(network.units, -1)
     np.maximum.at(latest, rows[columns < rows], columns[columns < rows])
     start = free.start
@@ -164,13 +164,11 @@ def anneal(
     free: range | None = None,
     seed: int | np.random.Generator = 0,
     keeper: Keeper | None = None,
-    held: NDArray[np.bool_] | None = None,
-    biases: Floats | None = None,
-    constraints: RowSums | None = None,
+    **others: Any,
 ) -> Floats:
-    """The states at the end of the schedule or, with a `keeper`, the best signs met."""
+    """The states after all `sweeps` or, with a `keeper`, the best signs met."""
     final = states
-    for after in sweeps(network, states, schedule, free, seed, keeper, held, biases, constraints):
+    for after in sweeps(network, states, schedule, free, seed, keeper, **others):
         final = after
     return (
         keeper.best(final.transpose(1, 2, 0), slice(None)).transpose(2, 0, 1) if keeper else final

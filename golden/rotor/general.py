@@ -2,24 +2,26 @@
 
 from typing import Any
 
+from numba import types
+
 from quiesce._support import lanes
-from quiesce._support.jit import inlined
+from quiesce._support.jit import by_types, inlined
 from quiesce._support.lanes import i64, where
 from quiesce.golden.rotor.batch import Batch, Format
 from quiesce.golden.rotor.tables import Table
 
 
-@inlined
-def normalised_field(form: Format, total: Any, length: Any, scale: Any, bits: int) -> Any:
-    """u: a sum of `bits`, whose unit's longest has `length`, as a fraction times gain/T."""
-    point = form.work_bits - 1
-    normal = (total << (bits - 1 - length)) >> (bits - 1 - point)
-    return (normal * scale + (1 << (point - 1))) >> point
+@by_types
+def _whole_unit(components: Any, join: Any, value: Any) -> Any:
+    """A value of a unit's rows, joined across the lanes if these hold its components."""
+    if components == types.none:
+        return lambda components, join, value: value
+    return lambda components, join, value: join(value)
 
 
 @inlined
-def length_factor(form: Format, table: Table, square: Any, power: Any) -> tuple[Any, Any]:
-    """g(|U|²) and the shift that `rescaled` takes, where U = u·2^power and `square` is Σu²."""
+def _length_factor(form: Format, table: Table, square: Any, power: Any) -> tuple[Any, Any]:
+    """g(|U|²), and the shift from u·g to a state, where U = u·2^power and `square` is Σu²."""
     point = form.work_bits - 1
     fraction_bits = point - form.table_bits
     top = lanes.bit_length(square | (1 << (2 * point - 4))) - 1
@@ -33,23 +35,19 @@ def length_factor(form: Format, table: Table, square: Any, power: Any) -> tuple[
 
 
 @inlined
-def rescaled(u: Any, g: Any, shift: Any) -> Any:
-    """A component of f(U), in the states' format."""
-    return (((u * g) >> shift) + 1) >> 1
-
-
-@inlined
 def activate(form: Format, table: Table, batch: Batch, scale: Any, exponent: Any) -> None:
     """Block-normalise the sums, scale them to u, look up g(|U|²), and rescale u by it."""
-    sums, targets = batch.sums, batch.targets
-    peak = 0
+    sums, targets, point = batch.sums, batch.targets, form.work_bits - 1
+    top, peak = lanes.bits(sums) - 1, lanes.like(0, sums)
     for k in range(form.dim):
-        peak |= i64(sums[k, 0]) ^ (i64(sums[k, 0]) >> 63)
-    length = lanes.bit_length(peak)
-    square = 0
+        peak |= sums[k, 0] ^ (sums[k, 0] >> top)
+    length = lanes.bit_length(i64(_whole_unit(batch.components, lanes.or_across, peak)))
+    squares = i64(lanes.like(0, sums))
     for k in range(form.dim):
-        targets[k, 0] = u = normalised_field(form, i64(sums[k, 0]), length, scale, 64)
-        square += u * u
-    g, shift = length_factor(form, table, square, length + exponent)
+        normal = (sums[k, 0] << (top - length)) >> (top - point)
+        targets[k, 0] = u = (normal * scale + (1 << (point - 1))) >> point
+        squares += i64(u) * i64(u)
+    square = _whole_unit(batch.components, lanes.sum_across, squares)
+    g, shift = _length_factor(form, table, square, length + exponent)
     for k in range(form.dim):
-        targets[k, 0] = rescaled(targets[k, 0], g, shift)
+        targets[k, 0] = (((lanes.like(targets[k, 0], sums) * g) >> shift) + 1) >> 1

@@ -52,14 +52,6 @@ class Network(NamedTuple):
         matrix = sparse.csr_array(w.reshape(units * dim, -1))
         return cls(matrix, np.zeros((units, dim)) + np.asarray(biases), np.ones(units))
 
-    def neighbours(self) -> sparse.csr_array:
-        """A (units, units) matrix with an entry wherever one unit reads another."""
-        if self.dim == 1:
-            return self.weights
-        rows, columns = self.weights.tocoo().coords
-        pairs = (rows // self.dim, columns // self.dim)
-        return sparse.csr_array((np.ones(len(rows)), pairs), shape=(self.units, self.units))
-
 
 def bessel_ratio(dim: int, norm: ArrayLike) -> Floats:
     """F(u) = I_{d/2}(u) / I_{d/2−1}(u): the length of a rotor's mean in a field of length u."""

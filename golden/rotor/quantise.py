@@ -64,23 +64,6 @@ class FixedNetwork(NamedTuple):
         return self
 
 
-def unit_of_entries(network: Network) -> Longs:
-    """The unit that each stored coupling feeds."""
-    return np.repeat(np.arange(network.units), np.diff(network.weights.indptr[:: network.dim]))
-
-
-def per_entry(network: Network, values: Floats) -> Floats:
-    """For each stored coupling, the value of the unit that it feeds."""
-    return np.repeat(values, np.diff(network.weights.indptr[:: network.dim]))
-
-
-def largest_couplings(network: Network) -> Floats:
-    """For each unit, the largest magnitude among its couplings, or 0."""
-    starts = network.weights.indptr[:: network.dim]
-    largest = np.maximum.reduceat(np.append(np.abs(network.weights.data), 0), starts[:-1])
-    return np.where(np.diff(starts) > 0, largest, 0)
-
-
 def bias_limit(core: RotorCore) -> int:
     """The largest bias, in a weight's last place. It outweighs a full row of couplings."""
     return (1 << (core.bias_bits - core.sent_bits)) - 1
@@ -89,7 +72,10 @@ def bias_limit(core: RotorCore) -> int:
 def least_steps(core: RotorCore, network: Network) -> Floats:
     """For each unit, the least value of a weight's last place at which nothing overflows."""
     biases = np.abs(network.biases).max(axis=1, initial=0)
-    steps = np.maximum(largest_couplings(network) / core.weight_limit, biases / bias_limit(core))
+    starts = network.weights.indptr[:: network.dim]
+    couplings = np.maximum.reduceat(np.append(np.abs(network.weights.data), 0), starts[:-1])
+    couplings *= np.diff(starts) > 0
+    steps = np.maximum(couplings / core.weight_limit, biases / bias_limit(core))
     return np.where(steps > 0, steps, 1 / network.gains / core.weight_limit)
 
 
@@ -109,23 +95,26 @@ def quantise_network(
     """
     if steps is None:
         steps = finest_steps(core, network)
-    fraction, exponents = np.frexp(steps * network.gains / 2 ** (core.sent_bits - 1))
+    matrix, rows = network.weights, quantise_rows(core, network.biases, network.gains, steps)
+    weights = np.rint(matrix.data / np.repeat(steps, np.diff(matrix.indptr[:: network.dim])))
+    starts, sources = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+    return FixedNetwork(starts, sources, weights.astype(np.int32), *rows)
+
+
+def quantise_rows(
+    core: RotorCore, biases: Floats, gains: Floats, steps: Floats
+) -> tuple[Longs, Ints, Ints, Ints]:
+    """The biases, mantissas, exponents and shifts, for weights that count in these `steps`."""
+    fraction, exponents = np.frexp(steps * gains / 2 ** (core.sent_bits - 1))
     mantissas = np.rint(fraction * 2 * _GAIN_ONE)
     carry = mantissas == 2 * _GAIN_ONE
     mantissas, exponents = np.where(carry, _GAIN_ONE, mantissas), exponents - 1 + carry
     if np.abs(exponents).max(initial=0) > _EXPONENT_LIMIT:
         raise InputError("couplings times gains must lie between 2^-80 and 2^80: rescale them")
     # A saturated neighbour sends sent_limit, so that is what a bias must be weighed against.
-    biases = np.rint(network.biases / steps[:, None] * core.sent_limit)
-    return FixedNetwork(
-        network.weights.indptr.astype(np.int64),
-        network.weights.indices.astype(np.int32),
-        np.rint(network.weights.data / per_entry(network, steps)).astype(np.int32),
-        biases.astype(np.int64).ravel(),
-        (mantissas - _GAIN_ONE).astype(np.int32),
-        exponents.astype(np.int32),
-        np.zeros(network.units, np.int32),
-    )
+    codes = np.rint(biases / steps[:, None] * core.sent_limit).astype(np.int64).ravel()
+    mantissas, exponents = (mantissas - _GAIN_ONE).astype(np.int32), exponents.astype(np.int32)
+    return codes, mantissas, exponents, np.zeros_like(exponents)
 
 
 def columns_of(rows: Sequence[Sequence[Any]]) -> Floats:

@@ -1,6 +1,6 @@
-"""The bit-true sum of a row, bias + Σ weight·sent, in either layout of couplings."""
+"""The bit-true sum of a row, bias + Σ weight·sent, in any layout of couplings."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -10,7 +10,20 @@ from quiesce._support.jit import by_types, inlined
 from quiesce._support.lanes import u32
 from quiesce.golden.rotor.batch import Batch
 from quiesce.golden.rotor.dense import kernel as dense
-from quiesce.golden.rotor.quantise import FixedNetwork
+from quiesce.golden.rotor.quantise import FixedNetwork, Ints, Longs
+
+
+class ByUnit(NamedTuple):
+    """A `FixedNetwork` with a row for each unit, whose couplings act on all its components."""
+
+    starts: Longs
+    sources: Ints
+    weights: Ints
+    imaginary: Ints | None  # the weights' other parts, if they are complex
+    biases: Longs
+    mantissas: Ints
+    exponents: Ints
+    shifts: Ints
 
 
 @by_types
@@ -36,9 +49,24 @@ def add_couplings(network: FixedNetwork, row: int, values: Any, total: Any) -> A
     return total
 
 
+@inlined
+def _unit_sums(network: ByUnit, imaginary: Any, batch: Any, unit: int) -> Any:
+    """The sums of a unit's components. A complex weight acts on each pair of them."""
+    real = turned = lanes.like(0, batch.sums)
+    for at in range(np.uint64(network.starts[unit]), np.uint64(network.starts[unit + 1])):
+        sent = lanes.like(batch.sent[u32(network.sources[at]), 0], batch.sums)
+        real += sent * network.weights[at]
+        if imaginary is not None:
+            turned += sent * imaginary[at]
+    signs = batch.components.signs
+    return bias(network, batch, unit) + real * signs[0, 0] + lanes.swap_pairs(turned) * signs[1, 0]
+
+
 @by_types
 def row_sum(network: Any, batch: Any, row: Any) -> Any:
     """bias + Σ weight·sent. A sweep asks for the rows in order."""
+    if network.instance_class is ByUnit:
+        return lambda network, batch, row: _unit_sums(network, network.imaginary, batch, row)
     if network.instance_class is dense.Running:
         return lambda network, batch, row: (
             bias(network, batch, row) + dense.field(network, batch.sums, row)

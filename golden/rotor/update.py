@@ -52,15 +52,6 @@ def begin_stage(stages: Longs, index: int, batch: Batch) -> Playing:
 
 
 @inlined
-def sent_code(state: Any, dropped: int, limit: Any) -> Any:
-    """Round a state to the neighbours' width, halves away from zero."""
-    if not dropped:
-        return state
-    nudge = max(min(state, 0), -1) + (1 << (dropped - 1))
-    return clip((state + nudge) >> dropped, -limit, limit)
-
-
-@inlined
 def full_scale(value: Any, limit: int) -> Any:
     """±limit, by the value's sign."""
     return where(value < 0, -limit, (value & 0) + limit)
@@ -75,23 +66,23 @@ def xorshift(x: Any) -> Any:
 
 
 @inlined
-def dither(x: Any, mask: Any) -> Any:
-    """The difference of two fields of a generator's state."""
-    return i32(i32(x & mask) - i32((x >> 16) & mask))
-
-
-@inlined
-def moved(old: Any, before: Any, target: Any, relax: Any, momentum: Any) -> Any:
-    """A state after over-relaxation and momentum, unclipped."""
-    pull = relax * (target - old) + momentum * (old - before)
-    return old + ((pull + (1 << (STEP_FRACTION - 1))) >> STEP_FRACTION)
+def _advance(noise: Any, generator: int, stage: int, components: Any) -> Any:
+    """A generator's next state; or one for each of a unit's components, in turn."""
+    random = last = noise[generator, 0]
+    if components is None:
+        random = last = xorshift(last)
+    else:
+        for k in range(components.dim if stage < components.noisy_stages else 0):
+            last = xorshift(last)
+            random = where(components.numbers[0, 0] == k, last, random)
+    noise[generator, 0] = last
+    return random
 
 
 @inlined
 def draw(form: Format, stage: Playing, batch: Batch, unit: int) -> tuple[Any, Any]:
     """The next state of a unit's generator, and the dither that it gives."""
-    generator = unit & (form.parallel - 1)
-    batch.noise[generator, 0] = random = xorshift(batch.noise[generator, 0])
+    random = _advance(batch.noise, unit & (form.parallel - 1), stage.number, batch.components)
     low, high = lanes.like(random, batch.states), lanes.like(random >> 16, batch.states)
     reach = 1 << (lanes.bits(batch.states) - 2)  # more would saturate a state just the same
     return random, clip((low & stage.mask) - (high & stage.mask), -reach, reach)
@@ -99,9 +90,12 @@ def draw(form: Format, stage: Playing, batch: Batch, unit: int) -> tuple[Any, An
 
 @inlined
 def sent(form: Format, state: Any) -> Any:
-    """A state as the neighbours see it."""
+    """A state rounded to the neighbours' width, halves away from zero."""
     dropped, limit = (form.state_bits - form.sent_bits) & 31, (1 << (form.sent_bits - 1)) - 1
-    return sent_code(state, dropped, limit)
+    if not dropped:
+        return state
+    nudge = max(min(state, 0), -1) + (1 << (dropped - 1))
+    return clip((state + nudge) >> dropped, -limit, limit)
 
 
 @inlined
@@ -110,7 +104,8 @@ def move(
 ) -> Any:
     """Update one component, send it, and return its new state."""
     limit, old = i32((1 << (form.state_bits - 1)) - 1), batch.states[row, 0]
-    mean = moved(old, batch.before[row, 0], target, stage.relax, stage.momentum) + jitter
+    pull = stage.relax * (target - old) + stage.momentum * (old - batch.before[row, 0])
+    mean = old + ((pull + (1 << (STEP_FRACTION - 1))) >> STEP_FRACTION) + jitter
     new = clip(jitter if stage.rule == RESTART else mean, -limit, limit)
     before = new if stage.rule == RESTART else old
     if stage.hardens:  # a sign with no momentum takes the mean's place

@@ -15,8 +15,7 @@ from scipy import sparse
 
 from quiesce import InputError, anneal
 from quiesce.annealing import schedules
-from quiesce.annealing.sizing import grid
-from quiesce.golden.rotor.network import Network
+from quiesce.annealing.sizing import resolution
 from quiesce.golden.rotor.schedule import Stage
 
 PAIR = [[0, 1], [1, 0]]
@@ -154,9 +153,9 @@ def test_weight_precision_suits_the_problem(largest, bits):
     assert result.rounding.error <= (2**-30 if largest == np.pi else 0)
 
 
-def test_grid():
+def test_resolution():
     def steps(couplings, biases):
-        return grid(Network(sparse.csr_array([couplings]), np.array(biases), np.ones(1)))
+        return resolution(np.array(couplings, float), np.array(biases))
 
     assert steps([0.25, -1.5, 0.75], [0.125, 1e300]) == (1.5, 6, 12)
     assert steps([1, 2], [1e-12]) == (2, 2, None)

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.special import i0, i1
 
 from quiesce import InputError, Stage, anneal, anneal_rotors
+from quiesce.annealing.sparse.couplings import SparseCouplings
 from quiesce.annealing.vectors import bound
-from quiesce.annealing.vectors.couplings import VectorCouplings
 from quiesce.golden.rotor import fixed, packets
 from quiesce.golden.rotor.params import RotorCore
 
@@ -101,7 +101,7 @@ def test_a_bound_holds_at_any_states_and_is_near_the_best_that_they_give(form, g
     rng, J = np.random.default_rng(0), measured(graph, noise=0.5)[0]
     if form == "blocks":
         J = sparse.bsr_array(sparse.kron(J.real, [[1, 0.5], [0.5, -1]]), blocksize=(2, 2))
-    couplings = VectorCouplings(J.real if form == "real" else J, np.zeros((150, 2)))
+    couplings = SparseCouplings(J.real if form == "real" else J, np.zeros((150, 2)), 2)
     near = anneal_rotors(couplings.matrix, dim=2).rotors[0]
     for states in (near, near + rng.normal(0, 0.01, near.shape), rng.normal(size=near.shape)):
         states = states / np.linalg.norm(states, axis=1, keepdims=True)

@@ -4,14 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from quiesce._support.lanes import aligned_zeros
 from quiesce.golden.rotor.dense.blocks import Blocks
 from quiesce.golden.rotor.dense.kernel import TYPES, WIDTH, Running
-from quiesce.golden.rotor.network import Network
 from quiesce.golden.rotor.params import RotorCore
-from quiesce.golden.rotor.quantise import Ints, Longs, quantise_network
+from quiesce.golden.rotor.quantise import Ints, Longs
 
 _LINE = 32  # fields in a cache line, at most
 
@@ -76,14 +74,3 @@ class DenseNetwork(NamedTuple):
             block=aligned_zeros((rows, WIDTH), np.int64),
             first=np.zeros(1, np.int64),
         )
-
-
-def with_rows(
-    core: RotorCore, weights: NDArray[Any], planes: int, blocks: Blocks, rows: Network, step: float
-) -> DenseNetwork:
-    """Integer weights, each place of which is worth `step`, with the biases and gains of `rows`."""
-    uncoupled = Network(sparse.csr_array((rows.units, rows.units)), rows.biases, rows.gains)
-    own = quantise_network(core, uncoupled, np.full(rows.units, step))
-    return DenseNetwork(
-        weights, planes, blocks, own.biases, own.mantissas, own.exponents, own.shifts
-    )

@@ -7,10 +7,16 @@ import numpy as np
 from quiesce.golden.rotor import fixed
 from quiesce.golden.rotor.dense import formats, tiling
 from quiesce.golden.rotor.dense.blocks import Blocks
-from quiesce.golden.rotor.dense.fixed import DenseNetwork, with_rows
+from quiesce.golden.rotor.dense.fixed import DenseNetwork
 from quiesce.golden.rotor.network import Network
 from quiesce.golden.rotor.params import RotorCore
-from quiesce.golden.rotor.quantise import FixedNetwork, bias_limit, finest_steps, quantise_schedule
+from quiesce.golden.rotor.quantise import (
+    FixedNetwork,
+    bias_limit,
+    finest_steps,
+    quantise_rows,
+    quantise_schedule,
+)
 from quiesce.golden.rotor.schedule import Stage
 
 _MOST_PLANES = 6  # of a trial's weights: more would only take longer to load
@@ -34,7 +40,8 @@ def quantised(core: RotorCore, network: Network) -> DenseNetwork:
     step = common_step(core, network)
     weights = np.rint(network.weights.toarray() / step).astype(np.int8)
     planes = max(2, 1 + int(np.abs(weights).max()).bit_length())
-    return with_rows(core, weights, planes, Blocks.of(core, core.parallel), network, step)
+    rows = quantise_rows(core, network.biases, network.gains, np.full(network.units, step))
+    return DenseNetwork(weights, planes, Blocks.of(core, core.parallel), *rows)
 
 
 def uncoupled(core: RotorCore, rows: FixedNetwork) -> DenseNetwork:
@@ -56,8 +63,8 @@ def random_job(
     drawn = rng.integers(1 - half, half + 1, (units, units))
     upper = np.triu(2 * drawn - 1 if planes == 1 else drawn, 1)
     biases = np.clip(rng.normal(0, half, (rows, 1)), -bias_limit(core), bias_limit(core))
-    own = Network(None, biases, rng.uniform(1, 2, rows) / (half * units**0.5))
-    network = with_rows(core, (upper + upper.T).astype(np.int32), planes, blocks, own, 1)
+    own = quantise_rows(core, biases, rng.uniform(1, 2, rows) / (half * units**0.5), np.ones(rows))
+    network = DenseNetwork((upper + upper.T).astype(np.int32), planes, blocks, *own)
     stages = quantise_schedule(core, [Stage(1, 2, 1.75, 0.25, 0.06, judge=core.keeper)])
     states = rng.integers(-core.state_limit, core.state_limit, (reads, rows, 1), np.int32)
     return fixed.Job(network, stages, states, rows, reads, int(rng.integers(2**32)), core.keeper)

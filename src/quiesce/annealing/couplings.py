@@ -12,7 +12,7 @@ from quiesce.annealing.dense.matrix import Matrix
 from quiesce.annealing.options import Options
 from quiesce.annealing.plan import Plan
 from quiesce.annealing.schedules import Measures
-from quiesce.annealing.sparse import SparseCouplings
+from quiesce.annealing.sparse.couplings import SparseCouplings
 from quiesce.golden.rotor.dense import tiling
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.params import RotorCore

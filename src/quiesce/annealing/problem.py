@@ -15,7 +15,6 @@ from quiesce.annealing.options import CONSTRAINED_EFFORT, EFFORT, VECTOR_EFFORT,
 from quiesce.annealing.plan import Plan, Prepared, in_steps, prepare
 from quiesce.annealing.runs import Runner, Score, timed_rounds, with_room
 from quiesce.annealing.schedules import JUDGE, Measures
-from quiesce.annealing.vectors.couplings import VectorCouplings
 from quiesce.annealing.vectors.search import search
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.quantise import Longs
@@ -24,35 +23,33 @@ from quiesce.golden.rotor.quantise import Longs
 class Problem(NamedTuple):
     """Minimise ½ sᵀJs + hᵀs over spins or unit vectors."""
 
-    couplings: Any  # `Couplings` for spins, which are sparse with constraints; or `VectorCouplings`
+    couplings: Any  # `Couplings`, which are sparse for constraints and for vectors
     starts: Floats  # (reads or 1, units, dim)
     warm: bool  # whether reads begin at `starts`
     score: Score
     free: NDArray[np.bool_]  # of the user's units; the others were clamped, and are now biases
     constraints: Rows | None = None
-    offsets: Any = None  # for spins: what `score` adds to each problem's energies
+    offsets: Any = None  # what `score` adds to each problem's energies; None for vectors
     problems: Longs | None = None  # where there are several: each read's column of the biases
 
 
 def solve(problem: Problem, options: Options, most_reads: int) -> dict[str, Any]:
     """Anneal, and return the fields of the result. A call can return `most_reads`."""
-    couplings, vectors = problem.couplings, isinstance(problem.couplings, VectorCouplings)
+    couplings, vectors = problem.couplings, problem.offsets is None
     effort = EFFORT if problem.constraints is None else CONSTRAINED_EFFORT
     options.complete(len(problem.starts), most_reads, VECTOR_EFFORT if vectors else effort)
     if not len(couplings.biases) and options.core and options.core.dense:
         options.core = None  # the sparse layout runs an empty problem
 
     free, rows = np.flatnonzero(problem.free), problem.constraints
-    constrained = rows and constrained_plan(options.core, couplings.network, rows, options.scale)
+    constrained = rows and constrained_plan(couplings, rows, options)
     with Runner(options).running() as runner:
         if vectors:
             plan, fields = search(runner, couplings, problem.starts, problem.warm, problem.score)
         elif constrained:
-            constrained = constrained._replace(
-                plan=(plan := _whole(problem, constrained.plan, options))
-            )
+            plan = _whole(problem, constrained, options)
             starts = problem.starts[:, :, 0] if problem.warm else None
-            fields = race(runner, constrained, starts, problem.score, free)
+            fields = race(runner, plan, starts, problem.score, free)
         else:
             plan, measures = couplings.plan(options)
             plan, own = _whole(problem, plan, options), None
@@ -92,7 +89,6 @@ def _prepare(
     stages = options.schedule or default(measures, sweeps, core, warm)
     played = list(stages) if warm else [schedules.restart(core), *stages]
     if warm and core.keeper:
-        starts = np.where(starts < 0, np.minimum(starts, -1 / core.state_limit), starts)  # signs
         played = [JUDGE, *stages, *[JUDGE] * (not stages[-1].judge)]
     elif warm and not options.schedule:
         starts = np.where(starts < 0, -1.0, 1.0)

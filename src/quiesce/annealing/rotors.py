@@ -24,7 +24,7 @@ from quiesce.annealing.problem import Problem, solve
 from quiesce.annealing.results import Run
 from quiesce.annealing.runs import Columns
 from quiesce.annealing.sizing import require_size
-from quiesce.annealing.vectors.couplings import VectorCouplings
+from quiesce.annealing.sparse.couplings import SparseCouplings
 from quiesce.annealing.vectors.search import Found, directions
 from quiesce.engines import Engine
 from quiesce.golden.rotor.network import Floats
@@ -126,7 +126,7 @@ def anneal_rotors(
     if np.linalg.norm(starts, axis=2).max() > 1 + 1e-6:
         raise InputError("initial and clamped vectors must be no longer than 1")
 
-    whole = couplings = VectorCouplings(matrix, biases)
+    whole = couplings = SparseCouplings(matrix, biases, dim)
     clamps, offset = starts[0] * held[:, None], 0.0
     if held.any():  # the clamped units' couplings join the others' biases
         couplings, offset = whole.of_units(~held, whole.fields(clamps)), whole.energy(clamps)
@@ -147,7 +147,7 @@ def _checked_vector(dim: int, name: str, vector: Any) -> Floats:
 
 
 def _score(
-    whole: VectorCouplings, clamps: Floats, held: NDArray[np.bool_], free: Floats
+    whole: SparseCouplings, clamps: Floats, held: NDArray[np.bool_], free: Floats
 ) -> Columns:
     means = np.tile(clamps, (len(free), 1, 1))
     means[:, ~held] = free
@@ -157,7 +157,7 @@ def _score(
 
 
 def _couplings(couplings: Any, dim: int | None) -> tuple[Any, int]:
-    """J as `VectorCouplings` takes it, and d."""
+    """J as `SparseCouplings` takes it, and d."""
     if dim is not None:
         dim = whole_number("dim", dim, 1, MAX_DIM)
     if is_complex(couplings):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quiesce._support.errors import InputError
-from quiesce.golden.rotor.network import Floats, Network
+from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.params import MAX_BIAS_BITS, MAX_UNITS, MAX_WORDS, RotorCore, bits_for
 
 _LANES = 4
@@ -16,7 +16,7 @@ _FINEST_GRID = 2**31 - 1
 _WIDEST = 32
 
 
-class Grid(NamedTuple):
+class Resolution(NamedTuple):
     """Into how many steps the `largest` coupling must be cut, for the couplings, or for these and
     the biases, all to be whole numbers of steps. None means more than any core has."""
 
@@ -38,16 +38,18 @@ def whole_steps(ratios: Floats, count: int = 1) -> int | None:
         count *= more
 
 
-def grid(network: Network) -> Grid:
-    """The steps that would hold a network exactly."""
-    couplings, biases = np.abs(network.weights.data), np.abs(network.biases.ravel())
+def resolution(couplings: Floats, biases: Floats) -> Resolution:
+    """The steps that would hold these exactly."""
+    couplings, biases = np.abs(couplings), np.abs(biases).ravel()
     largest = float(couplings.max(initial=0) or biases.max(initial=0) or 1)
     if (least := couplings.min(initial=largest)) < largest / _FINEST_GRID:
-        return Grid(largest, None, None)
+        return Resolution(largest, None, None)
     count = 1 if least == largest else whole_steps(couplings / largest)
     if count is None or np.any((biases > 0) & (biases < largest / _FINEST_GRID)):
-        return Grid(largest, count, None)
-    return Grid(largest, count, whole_steps(biases[biases / 2**53 < largest] / largest, count))
+        return Resolution(largest, count, None)
+    return Resolution(
+        largest, count, whole_steps(biases[biases / 2**53 < largest] / largest, count)
+    )
 
 
 def require_size(units: int, dim: int) -> None:
@@ -57,7 +59,7 @@ def require_size(units: int, dim: int) -> None:
 
 
 def standard_size(needed: int, least: int) -> int:
-    return least << (bits_for(-(-needed // least)) + 1) // 2 * 2
+    return least << (bits_for(-(-max(needed, 1) // least)) + 1) // 2 * 2
 
 
 def require_words(lengths: ArrayLike, copies: int = 1, spare: int = 0) -> int:
@@ -68,13 +70,6 @@ def require_words(lengths: ArrayLike, copies: int = 1, spare: int = 0) -> int:
             f"the problem needs {words} words of {_LANES} couplings; the limit is {MAX_WORDS}"
         )
     return words
-
-
-def _capacity(network: Network) -> tuple[int, int]:
-    """The units and the words of the least standard size that holds the network."""
-    words = require_words(np.diff(network.weights.indptr))
-    units = min(standard_size(network.units, 256), MAX_UNITS // network.dim)
-    return units, standard_size(words, 4096)
 
 
 def widest(rows: int, sent_bits: int) -> int:
@@ -89,9 +84,11 @@ def spin_core(units: int, words: int, weight_bits: int, **fields: Any) -> RotorC
     return RotorCore(dim=1, units=units, words=words, weight_bits=weight_bits, **fields)
 
 
-def ising_core(network: Network, steps: Grid) -> RotorCore:
-    """A core with 8- or 16-bit weights if these hold the problem exactly, or else the widest."""
-    units, words = _capacity(network)
+def ising_core(lengths: ArrayLike, steps: Resolution) -> RotorCore:
+    """A core for spins whose rows have these lengths. It has 8- or 16-bit weights if these hold the
+    problem exactly, or else the widest."""
+    units = min(standard_size(np.size(lengths), 256), MAX_UNITS)
+    words = standard_size(require_words(lengths), 4096)
     needed = steps.coefficients or _FINEST_GRID
     bits = next((n for n in (8, 16) if needed < (1 << (n - 1))), widest(units, 8))
     return spin_core(units, words, bits)

@@ -22,7 +22,7 @@ from quiesce.annealing.options import Options
 from quiesce.annealing.problem import Problem, solve
 from quiesce.annealing.results import Run
 from quiesce.annealing.runs import Columns
-from quiesce.annealing.vectors.spins import spin_bound
+from quiesce.annealing.vectors.spin_bound import spin_bound
 from quiesce.engines import Engine
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.quantise import Longs

@@ -10,7 +10,7 @@ import numpy as np
 
 from quiesce.annealing import schedules
 from quiesce.annealing.constrained import settings
-from quiesce.annealing.constrained.plan import ConstrainedPlan
+from quiesce.annealing.plan import Plan, of_reads, prepare
 from quiesce.annealing.runs import Columns, Round, Runner, Score
 from quiesce.golden.rotor.constraints.kernel import WIDTH
 from quiesce.golden.rotor.network import Floats
@@ -69,9 +69,11 @@ class _Race:
     """Reads that start afresh and reads that start warm each have settings of their own."""
 
     def __init__(
-        self, runner: Runner, bound: ConstrainedPlan, starts: Floats | None, score: Score, kept: Any
+        self, runner: Runner, plan: Plan, starts: Floats | None, score: Score, kept: Any
     ) -> None:
-        self._runner, self._bound, self._score, self._kept = runner, bound, score, kept
+        assert plan.constraints
+        self._runner, self._plan, self._score, self._kept = runner, plan, score, kept
+        self._centre, self.terms = plan.constraints.centre, len(plan.constraints.fixed.rows)
         self._rng, given = np.random.default_rng(runner.options.seed), runner.options.settings
         self.cold = _Gaussian(settings.MEANS, settings.SPREADS)
         if given is not None:
@@ -83,19 +85,17 @@ class _Race:
         self._bar, self.given = self.least, starts is not None
 
     def _start(self, warm: Any, final: bool) -> Floats:
-        """The states from which reads begin, in the plan's order."""
+        """The states from which reads begin."""
         if self._best is None or not warm.any():
-            return self._bound.centre[None]
+            return self._centre[None]
         several = final and self._given is not None and len(self._given) > 1
         states: Any = self._given if several else self._best[:1]
-        placed = np.empty(states.shape)
-        placed[:, self._bound.plan.places] = states
-        return placed if warm.all() else np.where(warm[:, None], placed, self._bound.centre)
+        return states if warm.all() else np.where(warm[:, None], states, self._centre)
 
     def play(self, sweeps: int, reads: int, share: float = 0, final: bool = False) -> Round:
         """A round, of which a `share` starts warm. In a `final` one, warm reads keep their start
         unless they beat it, and all are warm if the user gave a start."""
-        bound, own = self._bound, self._runner.options.schedule
+        plan, own = self._plan, self._runner.options.schedule
         share = 1 if final and self._given is not None else share * (self._best is not None)
         warm = np.arange(reads) < reads * share
         drawn = self.cold.draw(self._rng, reads - warm.sum(), final)
@@ -106,12 +106,13 @@ class _Race:
         stages, penalties = (
             settings.for_schedule(drawn, own)
             if own
-            else settings.schedule(drawn, sweeps, bound.plan.core.stages, warm, unjudged)
+            else settings.schedule(drawn, sweeps, plan.core.stages, warm, unjudged)
         )
         first = Stage(relax=0, judge=final and share > 0)
-        first = schedules.restart(bound.plan.core) if own and not warm.any() else first
-        prepared = bound.prepare(self._start(warm, final), [first, *stages], penalties)
-        done = self._runner.play(bound.plan, prepared, reads, self._score)
+        first = schedules.restart(plan.core) if own and not warm.any() else first
+        start, played = self._start(warm, final)[:, :, None], [first, *stages]
+        prepared = prepare(plan, start, played, of_reads(stages, 0), penalties=penalties)
+        done = self._runner.play(plan, prepared, reads, self._score)
         informative = sweeps >= _INFORMATIVE and not (final or self._runner.clock.is_up())
         self._learn(done, drawn, warm, informative)
         return done
@@ -198,7 +199,7 @@ def _timed(state: _Race, runner: Runner, end: float, width: int) -> tuple[list[R
 
 
 def race(
-    runner: Runner, bound: ConstrainedPlan, starts: Floats | None, score: Score, kept: Any
+    runner: Runner, plan: Plan, starts: Floats | None, score: Score, kept: Any
 ) -> dict[str, Any]:
     """Anneal from `starts`, of shape (reads or 1, units), or afresh. Returns the result's fields.
 
@@ -206,9 +207,9 @@ def race(
     `spins` that `score` gives.
     """
     options, clock, width = runner.options, runner.clock, WIDTH * runner.workers.count
-    state, sweeps = _Race(runner, bound, starts, score, kept), options.sweeps
+    state, sweeps = _Race(runner, plan, starts, score, kept), options.sweeps
     if sweeps and options.reads:
-        size = bound.plan.free + len(bound.fixed.rows) + bound.plan.network.weights.nnz // 4
+        size = len(plan.places) + state.terms + plan.network.weights.nnz // 4
         rounds = [] if options.settings else _pilots(state, runner, size, sweeps, options.reads)
     else:
         end = (clock.limit + clock.elapsed()) / 2 if options.reads else clock.limit

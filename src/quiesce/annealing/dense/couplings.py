@@ -1,27 +1,24 @@
 """Dense couplings, and their way onto a core: rounded, measured and cut into blocks."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quiesce._support.errors import InputError
 from quiesce._support.jit import compiled
 from quiesce.annealing import schedules
 from quiesce.annealing.dense.blocks import safe_blocks, weak_order
 from quiesce.annealing.dense.matrix import Matrix, Rounded
 from quiesce.annealing.options import Options
-from quiesce.annealing.plan import Plan, Rounding
+from quiesce.annealing.plan import TIE, Plan, Rounding, largest_biases, require_near, typical_biases
 from quiesce.annealing.schedules import Measures, scrambled
 from quiesce.annealing.sizing import spin_core, standard_size, widest
-from quiesce.annealing.sparse import SCALE_OCTAVES, TIE, largest_biases, typical_biases
 from quiesce.golden.rotor.dense import formats, tiling
 from quiesce.golden.rotor.dense.blocks import Blocks
-from quiesce.golden.rotor.dense.fixed import with_rows
+from quiesce.golden.rotor.dense.fixed import DenseNetwork
 from quiesce.golden.rotor.network import Floats, Network
 from quiesce.golden.rotor.params import RotorCore
-from quiesce.golden.rotor.quantise import Longs, bias_limit
+from quiesce.golden.rotor.quantise import Longs, bias_limit, quantise_rows
 
 _LANES = 16, 32  # of a core that is sized to a problem: for the least units, and for more
 _LEAST_UNITS, _STAGES = 512, 2048
@@ -93,10 +90,9 @@ class DenseCouplings:
         core = options.core or _sized_core(self.units, rounded.planes, sent_bits)
         wanted = largest_biases(rounded.biases)[:, 0]
         biases = np.clip(wanted, -bias_limit(core), bias_limit(core))
+        require_near(scale, self.matrix.largest)
         if scale is None:
             gains = 1 / np.where(rounded.norms > 0, rounded.norms, np.maximum(np.abs(biases), 1))
-        elif abs(math.log2(self.matrix.largest) - math.log2(scale)) > SCALE_OCTAVES:
-            raise InputError(f"scale must be within 2^±{SCALE_OCTAVES} of the couplings")
         else:
             gains = np.full(self.units, rounded.step / scale)
         order, weights, blocks = self._arranged(core)
@@ -106,7 +102,9 @@ class DenseCouplings:
             return np.pad(values[order], spare, constant_values=idle)
 
         rows = Network(weights, placed(biases)[:, None], placed(gains, 1), blocks)
-        fixed = with_rows(core, weights, rounded.planes, blocks, rows, 1)
+        steps = np.ones(rows.units)
+        own = quantise_rows(core, rows.biases, rows.gains, steps)
+        fixed = DenseNetwork(weights, rounded.planes, blocks, *own)
         if options.engine == "float":
             exact = self.matrix.values[np.ix_(order, order)] / -rounded.step
             rows = rows._replace(weights=np.pad(exact, spare))
@@ -116,9 +114,9 @@ class DenseCouplings:
         dropped += np.count_nonzero((fixed.biases[places] == 0) & self.biases.any(axis=1))
         sizes = np.maximum(rounded.largest, np.finfo(float).tiny)
         rounding = Rounding(int(dropped), float((rounded.errors / sizes).max()))
-        lost, steps, step = placed(rounded.lost / sizes), np.ones(rows.units), rounded.step
+        lost, step = rounded.lost / sizes, rounded.step
         offset = -np.abs(wanted - biases).sum() * step
-        plan = Plan(core, rows, fixed, places, rows.units, rounding, lost, steps, step, offset)
+        plan = Plan(core, rows, fixed, places, rounding, lost, steps, step, offset)
         return plan, self.measures
 
     def doubts(self, plan: Plan) -> tuple[Floats, Floats]:

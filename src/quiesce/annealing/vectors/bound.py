@@ -14,7 +14,8 @@ from scipy import sparse
 
 from quiesce._support import lanes
 from quiesce._support.jit import UNCOUNTED, compiled
-from quiesce.annealing.vectors.couplings import VectorCouplings
+from quiesce.annealing.constrained.entries import row_sums
+from quiesce.annealing.sparse.couplings import SparseCouplings
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.quantise import Ints
 
@@ -28,14 +29,14 @@ _LEAST_STEPS = 100  # take as long as the quickest factorisation
 _COLUMNS = (0,) * 8
 
 
-def lower_bound(couplings: VectorCouplings, states: Floats, gap: float | None = None) -> float:
+def lower_bound(couplings: SparseCouplings, states: Floats, gap: float | None = None) -> float:
     """The bound that these unit vectors give, of shape (units, any dim).
 
     With a `gap`, it only tries for a bound that near to their energy; it returns −inf if these
     states are seen to give none.
     """
     multipliers = -np.einsum("ik,ik->i", states, couplings.fields(states))
-    weights = couplings.by_unit(np.add, couplings.magnitudes)
+    weights = row_sums(couplings.matrix, couplings.magnitudes)
     weights += (pulls := np.linalg.norm(couplings.biases, axis=1))
     if not weights.any():
         return 0.0

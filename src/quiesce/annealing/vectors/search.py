@@ -17,8 +17,9 @@ from quiesce._support.errors import InputError
 from quiesce.annealing import schedules
 from quiesce.annealing.plan import Plan, Prepared, prepare
 from quiesce.annealing.runs import Columns, Round, Runner, timed_rounds, with_room
+from quiesce.annealing.sparse import vectors
+from quiesce.annealing.sparse.couplings import SparseCouplings
 from quiesce.annealing.vectors.bound import lower_bound
-from quiesce.annealing.vectors.couplings import VectorCouplings
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.params import MAX_UNITS, RotorCore, bits_for
 from quiesce.golden.rotor.quantise import real_states
@@ -41,7 +42,7 @@ class Found:
     """What is known of the optimum, from the best `states` in any dimension and the best `energy`
     in the problem's own. Both attributes are worked out when first asked for, unless given."""
 
-    def __init__(self, couplings: VectorCouplings, states: Floats, energy: float) -> None:
+    def __init__(self, couplings: SparseCouplings, states: Floats, energy: float) -> None:
         self._couplings, self._states, self._energy = couplings, states, energy
 
     @functools.cached_property
@@ -66,7 +67,7 @@ def _polar(matrix: Any) -> Any:
     return left @ right
 
 
-def _projected(couplings: VectorCouplings, states: Floats) -> Floats:
+def _projected(couplings: SparseCouplings, states: Floats) -> Floats:
     """Lifted reads in the problem's dimension: each one's main axes, turned to face the biases."""
     reads, kept = [], couplings.dim // couplings.group
     for columns in map(couplings.columns, states):
@@ -75,7 +76,7 @@ def _projected(couplings: VectorCouplings, states: Floats) -> Floats:
     return directions(np.array(reads))
 
 
-def _movement(couplings: VectorCouplings, old: Floats, new: Floats) -> float:
+def _movement(couplings: SparseCouplings, old: Floats, new: Floats) -> float:
     """The root-mean-square change of the states, less any turn of them all that changes nothing."""
     old, new = couplings.columns(old), couplings.columns(new)
     fixed = couplings.dim // couplings.group if couplings.biases.any() else 0
@@ -90,10 +91,10 @@ class VectorSearch:
     """Rounds on one core, each of which goes on from the states that the last one left."""
 
     def __init__(
-        self, runner: Runner, couplings: VectorCouplings, core: RotorCore, dim: int, starts: Floats
+        self, runner: Runner, couplings: SparseCouplings, core: RotorCore, dim: int, starts: Floats
     ) -> None:
         self.runner, self.options, self.couplings = runner, runner.options, couplings
-        self.plan = with_room(couplings.plan(core, dim, runner.options), runner.options)
+        self.plan = with_room(vectors.plan(couplings, core, dim, runner.options), runner.options)
         self.dim, self.states, self.energies = dim, starts, np.full(len(starts), np.inf)
         self.rounds: list[Round] = []
         self.converged, self.is_proved, self.bound = True, False, -math.inf
@@ -218,7 +219,7 @@ class VectorSearch:
         )
 
 
-def _lifted(couplings: VectorCouplings, core: RotorCore | None) -> int:
+def _lifted(couplings: SparseCouplings, core: RotorCore | None) -> int:
     """The dimension in which to search: all that a named core has, or else a power of two."""
     dim, group = couplings.dim, couplings.group
     wanted = max(2 * dim, MOST_LIFTED) if dim <= MOST_LIFTED else dim
@@ -228,7 +229,7 @@ def _lifted(couplings: VectorCouplings, core: RotorCore | None) -> int:
 
 def search(
     runner: Runner,
-    couplings: VectorCouplings,
+    couplings: SparseCouplings,
     starts: Floats,
     warm: bool,
     score: Callable[[Floats], Columns],
@@ -247,7 +248,7 @@ def search(
     lifted = dim if kept else _lifted(couplings, options.core)
 
     def begin(active: int) -> VectorSearch:
-        core = options.core or couplings.core(active, precise=not options.tolerance)
+        core = options.core or vectors.sized_core(couplings, active, precise=not options.tolerance)
         return VectorSearch(runner, couplings, core, active, starts)
 
     def anneals(run: VectorSearch, earlier: Sequence[Round] = ()) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from quiesce._support.errors import InputError
 from quiesce.annealing.arrays import coupling_matrix
 from quiesce.annealing.options import VECTOR_EFFORT, Options, time_left
 from quiesce.annealing.runs import Runner
-from quiesce.annealing.vectors.couplings import VectorCouplings
+from quiesce.annealing.sparse.couplings import SparseCouplings
+from quiesce.annealing.sparse.vectors import sized_core
 from quiesce.annealing.vectors.search import VectorSearch
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.params import MAX_DIM, MAX_UNITS
@@ -41,7 +42,7 @@ def spin_bound(J: Any, biases: Floats, tolerance: bool | float, given: Options) 
     options.complete(1, 1, VECTOR_EFFORT)
     if not len(biases):
         return 0.0
-    couplings = VectorCouplings(coupling_matrix(J), biases)
+    couplings = SparseCouplings(coupling_matrix(J), biases)
     most = min(MAX_DIM, MAX_UNITS // couplings.units)
     dim = min(
         max(2 ** math.ceil(math.log2(couplings.units) / 2 - 1), _LEAST_DIM),
@@ -50,7 +51,7 @@ def spin_bound(J: Any, biases: Floats, tolerance: bool | float, given: Options) 
     bound = -math.inf
     with Runner(options).running() as runner:
         for hasty in itertools.chain([True], itertools.repeat(False)):
-            core = named or couplings.core(dim, precise=False)
+            core = named or sized_core(couplings, dim, precise=False)
             search = VectorSearch(runner, couplings, core, core.dim, np.zeros((1, *biases.shape)))
             search.relax(hasty=hasty)
             bound, wider = max(bound, search.found().bound), not named and 2 * dim <= most

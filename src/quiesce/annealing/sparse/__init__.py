@@ -1,0 +1,1 @@
+"""Sparse couplings, and their way onto a core: ordered, scaled and rounded."""
