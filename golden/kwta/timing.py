@@ -16,7 +16,7 @@ _LIST = 15  # loader, ties, picker and writer
 _LEAN = 4  # of those, what a lean picker and writer leave out
 _RANKER = 4  # compare, enter, empty the chain, and copy the tags
 _LOOP = 13  # of the network: the state, the sums' inputs, the common mode and the context
-_NETWORK = 5  # a list's way to the lanes and back
+_NETWORK = 3  # a list's way to the lanes and back
 _SOFT_SWEEP = 14  # the soft output's lanes, its sum, and θ
 _SOFT = 13  # a list's way to those lanes and back
 _RANKER_ONLY = 7  # loader and writer
@@ -45,6 +45,12 @@ def read_clocks(core: "KwtaCore") -> int:
 def queue_clocks(core: "KwtaCore") -> int:
     """Through an empty queue: a write, the RAM and a register. A far one has two of each."""
     return 3 * (1 + rams_are_far(core)) - is_lean(core)
+
+
+def regroup_clocks(written: int, read: int, lean: bool) -> int:
+    """From a place to its values, in a RAM that is written and read so many values at a time."""
+    quarterings = (written // read).bit_length() // 2
+    return 2 - lean + quarterings + (read >= MANY_LANES)
 
 
 def ranker_clocks(core: "KwtaCore") -> int:
@@ -108,12 +114,10 @@ def mask_clocks(core: "KwtaCore", length: int, steps: int, schedule: str) -> int
     stages = len(core.digits) * (beats + blank_heads(core) - 1 + stage_overhead(core))
     if schedule == "fast":
         return beats + stages + _list_overhead(core)
-    regrouping = (
-        (core.lanes > core.keys_per_beat) + (core.keys_per_beat >= MANY_LANES) - is_lean(core)
-    )
+    regrouping = regroup_clocks(core.lanes, core.keys_per_beat, is_lean(core))
     queues = (
         3 * (core.network_slots > 1)
-        + 3 * core.interleaved
+        + 4 * core.interleaved
         + 3
         - is_lean(core)
         - _winners_clocks(core)

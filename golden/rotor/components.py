@@ -72,8 +72,10 @@ class SharedNetwork:
 
     @functools.cached_property
     def expanded(self) -> FixedNetwork:
-        matrix = expand(self.unit_starts, self.unit_sources, self.couplings, self.active, self.dim)
-        entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
+        entries = self.unit_starts, self.unit_sources, self.couplings.ravel()
+        if self.dim > 1:
+            matrix = expand(*entries[:2], self.couplings, self.active, self.dim)
+            entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
         return FixedNetwork(*entries, self.biases, self.mantissas, self.exponents, self.shifts)
 
     def __getattr__(self, name: str) -> Any:

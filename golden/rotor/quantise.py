@@ -121,12 +121,12 @@ def columns_of(rows: Sequence[Sequence[Any]]) -> Floats:
     """Rows of settings as an array of shape (columns, rows); or (columns, reads, rows), if some
     hold a value for each read."""
     values = list(itertools.chain.from_iterable(rows))
-    if sizes := [value.size for value in values if isinstance(value, np.ndarray) and value.ndim]:
-        table = np.empty((len(values), max(sizes)))
-        for index, value in enumerate(values):
-            table[index] = value
-        return table.reshape(len(rows), -1, max(sizes)).transpose(1, 2, 0)
-    return np.array(values, np.float64).reshape(len(rows), -1).T
+    if np.ndarray not in set(map(type, values)):
+        return np.fromiter(values, np.float64, len(values)).reshape(len(rows), -1).T
+    table = np.empty((len(values), *max(x.shape for x in values if type(x) is np.ndarray)))
+    for index, value in enumerate(values):
+        table[index] = value
+    return np.moveaxis(table.reshape(len(rows), -1, *table.shape[1:]), 0, -1)
 
 
 def quantise_schedule(core: RotorCore, schedule: Sequence[Stage]) -> Longs:

@@ -21,11 +21,11 @@ from quiesce.hdl.kwta.neuron import (
     Neuron,
     neuron,
 )
-from quiesce.hdl.kwta.parts import Queue, bundle, count_ones, regroup_clocks, regrouped
+from quiesce.hdl.kwta.parts import Queue, bundle, count_ones, regrouped
 from quiesce.hdl.kwta.results import Results
 from quiesce.hdl.lib.pipeline import adder_tree, copies, delay, gate, ram, register, strobes, taps
 
-_GROUP = 4  # lanes that share a copy of the controls, and copies that share one further back
+_GROUP = 8  # of many lanes, those whose own copies of the controls come from one register
 
 
 class Network(wiring.Component):
@@ -63,7 +63,7 @@ class Network(wiring.Component):
         )
         self._output = STATE_CLOCK + timing.tanh_clocks(core.paper_table)  # the clock V
         self._summed = self._output + 1 + core.lane_bits + (not core.interleaved)
-        self._control_clocks = 1 + (core.lanes > timing.MANY_LANES)  # to reach the lanes
+        self._control_clocks = 1 + (core.lanes >= timing.MANY_LANES)  # to reach the lanes
         self._loop = self._summed + common_mode.CLOCKS + 1
         assert self._loop == timing.loop_clocks(core)
         self._layout = message(
@@ -168,16 +168,16 @@ class Network(wiring.Component):
 
     def _lanes(self, ramp: Value) -> list[Neuron]:
         m, core, output = self._m, self._core, self._output
-        groups, lead = -(-core.lanes // _GROUP), self._control_clocks
-        at, busy = [None] * lead + self._contexts, Cat(C(0, lead), self._busy)  # so much earlier
+        lead, stored, lean = self._control_clocks, output + STORE_CLOCKS, timing.is_lean(core)
+        at: list[Any] = [None] * lead + self._contexts  # by the clock on which the lanes need them
+        busy = Cat(C(0, lead), self._busy)
 
         def shared(value: Value, name: str) -> list[Any]:
-            if groups == 1:
-                return [register(m, value, name)]
-            line = [value]
-            for count in [groups // _GROUP, groups][-lead:]:
-                line = [held for one in line for held in copies(m, one, count // len(line), name)]
-            return line
+            """For each lane."""
+            if lead == 1:
+                return [register(m, value, name)] * core.lanes
+            groups = copies(m, value, core.lanes // _GROUP, name)
+            return [own for group in groups for own in copies(m, group, _GROUP, name)]
 
         def phase(clock: int, *phases: Phase) -> Value:
             """Without its gain select, a reset only switches the inputs off."""
@@ -201,47 +201,46 @@ class Network(wiring.Component):
         copied = [shared(*item) for item in zip(controls, Controls._fields, strict=True)]
 
         # Without turns the states are in a RAM, by row. With turns it is a delay line.
-        stored, depth, lean = output + STORE_CLOCKS, core.rows, timing.is_lean(core)
-        places, writes = (
-            (delay(m, self._row(0), lean, "row"), self._row(stored)),
-            self._rows[stored],
-        )
         if core.interleaved:
             depth, writes = 1 << (self._loop - stored).bit_length(), C(1)
+            pointer = Signal(range(depth))
+            m.d.sync += pointer.eq(pointer + 1)
+            places = [
+                shared((pointer + n)[: len(pointer)], "place") for n in (0, self._loop - stored)
+            ]
+        else:
+            depth, writes = core.rows, self._rows[stored]
+            rows = delay(m, self._row(0), lean, "row"), self._row(stored)
+            places = [[row] * core.lanes for row in rows]
         neurons = []
         for n, (code, live) in enumerate(self._keys()):
-            if core.interleaved and n % _GROUP == 0:
-                places = self._pointer(depth, 0), self._pointer(depth, self._loop - stored)
             m.submodules[f"lane_{n}"] = lane = Module()
             write, read = ram(lane, "states", signed(core.state_bits + 1), depth)
-            own = Controls(*(one[n // _GROUP] for one in copied))
+            own = Controls(*(one[n] for one in copied))
+            code, live = (delay(lane, x, lead - 1, "key") for x in (code, live | own.checks))
             word = delay(lane, read.data, 1 - lean, "stored")
-            neurons.append(neuron(lane, core, own, word, code, live | own.checks))
-            m.d.comb += [read.addr.eq(places[0]), write.addr.eq(places[1])]
+            neurons.append(neuron(lane, core, own, word, code, live))
+            m.d.comb += [read.addr.eq(places[0][n]), write.addr.eq(places[1][n])]
             m.d.comb += [write.en.eq(writes), write.data.eq(neurons[-1].z)]
         return neurons
 
-    def _pointer(self, depth: int, start: int) -> Value:
-        pointer = Signal(range(depth), init=start, attrs={"keep": 1})
-        self._m.d.sync += pointer.eq(pointer + 1)
-        return pointer
-
     def _keys(self) -> list[tuple[Value, Value]]:
-        """Each lane's code on the clock V, and whether it is live."""
+        """Each lane's code and whether it is live: on the clock V, or for many lanes one before."""
         m, core, beat, at = self._m, self._core, self.beats.payload, self._contexts
         comes, slot = self.beats.valid & beat.network, Signal(range(core.network_slots))
         comes &= ~(beat.first & self._messages.blank_heads)
         m.d.sync += slot.eq(slot + (comes & beat.last))
         lean = timing.is_lean(core)
         entries = [Cat(live, code) for live, code in zip(beat.live, beat.codes, strict=True)]
-        clock = self._output - regroup_clocks(core.keys_per_beat, core.lanes, lean)
+        due = self._output + 1 - self._control_clocks
+        clock = due - timing.regroup_clocks(core.keys_per_beat, core.lanes, lean)
         place = Cat(self._row(clock), at[clock].slot)
         words = regrouped(
             m, "keys", comes, Cat(beat.number, slot), entries, place, core.lanes, lean
         )
 
         # A row may be wider than a beat, and then may end with beats of an earlier list.
-        clock, within = self._output - 1, max(core.lane_bits - core.beat_bits, 0)
+        clock, within = due - 1, max(core.lane_bits - core.beat_bits, 0)
         row, last = self._row(clock), at[clock].job.last
         present = [
             self._busy[clock] & (Cat(C(n, within), row) <= last if within else C(1))

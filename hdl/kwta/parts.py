@@ -76,11 +76,6 @@ def ram_delay(m: Module, value: Value, clocks: int, name: str) -> Value:
     return read.data
 
 
-def regroup_clocks(written: int, read: int, lean: bool) -> int:
-    """From a place to its values, in `regrouped`."""
-    return 2 - lean + (written > read) + (read >= MANY_LANES)
-
-
 def regrouped(
     m: Module,
     name: str,
@@ -95,6 +90,7 @@ def regrouped(
 
     `at` and `place` number those groups. Where the reads are the wider, it has a bank for each part
     of one. Many banks lie far apart, so each few get their own copy of what they share.
+    `timing.regroup_clocks` has the latency.
     """
     bank_bits, part_bits = (
         max(a // b, 1).bit_length() - 1 for a, b in [(count, len(values)), (len(values), count)]
@@ -113,11 +109,11 @@ def regrouped(
         m.d.comb += read.addr.eq(reads)
         words.append(delay(m, read.data, 1 - lean, f"{name}_word"))
     word, bits = Cat(words), len(values[0])
-    if part_bits:
-        part = delay(
-            m, place[:part_bits], regroup_clocks(len(values), count, lean) - 1, f"{name}_part"
-        )
-        word = register(m, word.word_select(part, count * bits), f"{name}_picked")
+    part = delay(m, place[:part_bits], 2 - lean + (count >= MANY_LANES), f"{name}_part")
+    while len(part):  # a quarter of the word in each clock
+        part, quarter = part[:-2], part[-2:]
+        word = register(m, word.word_select(quarter, len(word) >> len(quarter)), f"{name}_picked")
+        part = register(m, part, f"{name}_part")
     return [word.word_select(n, bits) for n in range(count)]
 
 

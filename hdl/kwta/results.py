@@ -6,11 +6,11 @@ from amaranth import C, Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from quiesce.golden.kwta.timing import is_lean
+from quiesce.golden.kwta.timing import MANY_LANES, is_lean, regroup_clocks
 from quiesce.hdl.kwta.messages import Messages, message, pushed
-from quiesce.hdl.kwta.parts import Queue, regroup_clocks, regrouped
+from quiesce.hdl.kwta.parts import Queue, regrouped
 from quiesce.hdl.kwta.winners import Sides, give_winners
-from quiesce.hdl.lib.pipeline import delay, gate, ram, register, strobes
+from quiesce.hdl.lib.pipeline import copies, delay, gate, ram, register, strobes
 
 _QUEUE_DEPTH = 32  # half of it is for the beats on their way
 
@@ -49,8 +49,10 @@ class Results(wiring.Component):
         )
 
     def elaborate(self, platform: Any) -> Module:
-        m, core, messages, given = Module(), self._core, self._messages, self.sides.payload
-        lean = is_lean(core)
+        m, core, messages = Module(), self._core, self._messages
+        lean, comes, given = is_lean(core), self.sides.valid, self.sides.payload
+        if core.lanes >= MANY_LANES:  # they come from all over the chip
+            comes, [given] = strobes(m, comes, 1, "comes")[1], copies(m, given, 1, "given")
         m.submodules.queue = queue = Queue(messages.winners, _QUEUE_DEPTH, lean=lean)
         wiring.connect(m, queue.o, wiring.flipped(self.winners))
         slot, closing = Signal.like(given.slot), Signal.like(given.slot, name="closing")
@@ -61,7 +63,7 @@ class Results(wiring.Component):
         stop, stopped = self._recall(m, "stops", slot), Signal(core.network_slots)
         sending, number, waited = Signal(), Signal(range(core.beats)), Signal()
         goes, last = sending & ~queue.level[-1], number == stop.last
-        m.d.sync += waited.eq(stopped.bit_select(slot, 1) & ~sending & ~waited)
+        m.d.sync += waited.eq(self._is_set(m, stopped, slot, ~sending) & ~waited)
         with m.If(waited):
             m.d.sync += [sending.eq(1), stopped.bit_select(slot, 1).eq(0)]
         with m.If(goes):
@@ -75,7 +77,7 @@ class Results(wiring.Component):
 
         width, place = core.keys_per_beat, Cat(given.row, given.slot)
         flags = regrouped(
-            m, "sides", self.sides.valid, place, list(given.flags), Cat(number, slot), width, lean
+            m, "sides", comes, place, list(given.flags), Cat(number, slot), width, lean
         )
         clocks, decided = regroup_clocks(core.lanes, width, lean), ~stop.outcome.undecided
         first, last, dense, decided = delay(
@@ -94,6 +96,15 @@ class Results(wiring.Component):
         restart = int(messages.blank_heads) if core.radix_select else None
         wiring.connect(m, give_winners(m, messages, sides, False, restart), queue.i)
         return m
+
+    def _is_set(self, m: Module, flags: Value, slot: Value, steady: Value) -> Value:
+        """A slot's flag, while the slot is `steady`. Where lists take turns, it is a clock late."""
+        if self._core.interleaved:
+            low = len(slot) // 2
+            group = gate(steady, flags.word_select(slot[low:], 1 << low))
+            flags, slot = Signal(len(group), name="flags"), slot[:low]
+            m.d.sync += flags.eq(group)
+        return flags.bit_select(slot, 1) & steady
 
     def _recall(self, m: Module, name: str, slot: Value) -> Any:
         """What a list stopped with, two clocks after its `slot` is given."""

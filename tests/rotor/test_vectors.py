@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.special import i0, i1
 
 from quiesce import InputError, Stage, anneal, anneal_rotors
+from quiesce.annealing.constrained.entries import row_sums
 from quiesce.annealing.sparse.couplings import SparseCouplings
 from quiesce.annealing.vectors import bound
 from quiesce.golden.rotor import fixed, packets
@@ -106,7 +107,7 @@ def test_a_bound_holds_at_any_states_and_is_near_the_best_that_they_give(form, g
     for states in (near, near + rng.normal(0, 0.01, near.shape), rng.normal(size=near.shape)):
         states = states / np.linalg.norm(states, axis=1, keepdims=True)
         multipliers = -(states * couplings.fields(states)).sum(axis=1)
-        weights, rows = couplings.by_unit(np.add, couplings.magnitudes), 1 + (form == "blocks")
+        weights, rows = row_sums(J, couplings.magnitudes), 1 + (form == "blocks")
         scales = np.repeat(weights, rows) ** -0.5
         S = couplings.matrix.toarray() + np.diag(np.repeat(multipliers, rows))
         loss = max(0, -np.linalg.eigvalsh(S * np.outer(scales, scales))[0]) * weights.sum() / 2

@@ -156,9 +156,9 @@ def anneal(
     if bound is not False and constraints is not None:
         raise InputError("bound takes no account of constraints: leave one of them out")
 
-    rows = checked_rows(constraints, count)
-    on_free = None if constraints is None else rows.given(None if clamped is None else held)
-    score = functools.partial(_score, couplings, offsets, problems, held, rows.widened())
+    rows = None if constraints is None else checked_rows(constraints, count)
+    on_free = rows and rows.given(None if clamped is None else held)
+    score = functools.partial(_score, couplings, offsets, problems, held, rows and rows.widened())
     starts, warm = starts[:, free, None], initial is not None
     problem = Problem(couplings, starts, warm, score, ~is_held, on_free, offsets, problems)
     least = None if bound is False else offsets[0] + spin_bound(J, couplings.biases, bound, chosen)
@@ -185,7 +185,7 @@ def _score(
     offsets: Floats,
     problems: Longs | None,
     held: NDArray[np.int8],
-    rows: Rows,
+    rows: Rows | None,
     states: NDArray[Any],
     first: int = 0,
 ) -> Columns:
@@ -204,5 +204,5 @@ def _score(
     if held.any():
         spins, found = np.tile(held, (len(spins), 1)), spins
         spins[:, held == 0] = found
-    met = rows.satisfied(spins)
+    met = rows.satisfied(spins) if rows else np.empty((len(spins), 0), bool)
     return {"energies": energies, "spins": spins, "settled": settled, "satisfied": met} | posed

@@ -80,10 +80,11 @@ def _losses(problem: Scaled, biases: Longs) -> tuple[Rounding, Floats]:
     pattern, sizes, within = problem.pattern, problem.sizes, tuple(range(1, problem.values.ndim))
     lost = np.abs(problem.biases).max(axis=1) / sizes * ~biases.any(axis=1)
     lost *= lost > NOISE
+    count = int(np.count_nonzero(lost))
     misses = (problem.weights.T * spread(pattern, problem.steps)).T - problem.values
     if not misses.any():
-        return Rounding(np.count_nonzero(lost), 0.0), lost
+        return Rounding(count, 0.0), lost
     misses = np.abs(misses).max(axis=within) / spread(pattern, sizes)
     dropped = misses * ((misses > NOISE) & ~problem.weights.any(axis=within))
-    count, error = np.count_nonzero(lost) + np.count_nonzero(dropped), float(misses.max())
+    count, error = count + int(np.count_nonzero(dropped)), float(misses.max())
     return Rounding(count, error * (error > _EXACT)), lost + reduced(np.add, pattern, dropped)
