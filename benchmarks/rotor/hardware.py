@@ -25,7 +25,7 @@ from benchmarks import record
 from benchmarks.dense import k2000
 from benchmarks.programs import instances
 from quiesce.golden.rotor.packets import lay_out
-from quiesce.golden.rotor.params import PRESETS
+from quiesce.golden.rotor.presets import PRESETS
 from quiesce.golden.rotor.records import run_opcodes
 from quiesce.kinds import netlist_digest
 from quiesce.reading import read_problem

@@ -8,7 +8,7 @@ from quiesce._support import lanes
 from quiesce._support.jit import by_types, inlined
 from quiesce._support.lanes import clip, i32, where
 from quiesce.golden.rotor import general
-from quiesce.golden.rotor.batch import Batch, Format
+from quiesce.golden.rotor.batch import Batch, Formats
 from quiesce.golden.rotor.params import GAIN_FRACTION, GUARD_BITS
 from quiesce.golden.rotor.tables import DIRECT_RANGE_BITS
 
@@ -22,7 +22,7 @@ class Direct(NamedTuple):
 
 
 @inlined
-def gain_over_t(form: Format, network: Any, unit: int, beta: Any, exponent: Any) -> Any:
+def gain_over_t(form: Formats, network: Any, unit: int, beta: Any, exponent: Any) -> Any:
     """gain/T as (mantissa, exponent), with the mantissa's top 1 at bit work_bits − 2."""
     product = ((network.mantissas[unit] + (1 << GAIN_FRACTION)) * beta) >> GAIN_FRACTION
     carry = product >> (form.work_bits - 1)
@@ -30,7 +30,7 @@ def gain_over_t(form: Format, network: Any, unit: int, beta: Any, exponent: Any)
 
 
 @inlined
-def direct_entry(form: Format, total: Any, scale: Any, exponent: Any, sum_bits: int) -> Any:
+def direct_entry(form: Formats, total: Any, scale: Any, exponent: Any, sum_bits: int) -> Any:
     """Shift a sum of `sum_bits` to the table's range, saturate, and scale it to an index."""
     top = form.table_bits + GUARD_BITS - 1
     shift = exponent + (top + form.work_bits - DIRECT_RANGE_BITS)
@@ -51,7 +51,7 @@ def direct_value(table: Direct, entry: Any) -> Any:
 
 
 @inlined
-def _direct(form: Format, table: Direct, batch: Batch, scale: Any, exponent: Any) -> None:
+def _direct(form: Formats, table: Direct, batch: Batch, scale: Any, exponent: Any) -> None:
     entry = direct_entry(form, batch.sums[0, 0], scale, exponent, lanes.bits(batch.sums))
     batch.targets[0, 0] = direct_value(table, lanes.like(entry, batch.states))
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from quiesce.golden.rotor.quantise import Ints, Longs
 
 
-class Format(NamedTuple):
+class Formats(NamedTuple):
     """The fields of a RotorCore that the arithmetic depends on."""
 
     dim: int

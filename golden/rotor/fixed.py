@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from quiesce._support.lanes import aligned_zeros
 from quiesce.golden.rotor import kernel
 from quiesce.golden.rotor.activation import Direct
-from quiesce.golden.rotor.batch import Batch, Format
+from quiesce.golden.rotor.batch import Batch, Formats
 from quiesce.golden.rotor.constraints import kernel as constrained
 from quiesce.golden.rotor.constraints.quantise import FixedConstraints
 from quiesce.golden.rotor.params import LEVEL_BITS, NO_ENERGY, SEED_SPREAD, SEED_STRIDE, RotorCore
@@ -93,9 +93,9 @@ def read_seed(seed: int, read: Any) -> Any:
     return (seed + read * SEED_STRIDE) % 2**32
 
 
-def kernel_format(core: RotorCore) -> Format:
+def kernel_format(core: RotorCore) -> Formats:
     """The core, as the kernel takes it."""
-    return Format(*(int(getattr(core, field)) for field in Format._fields))
+    return Formats(*(int(getattr(core, field)) for field in Formats._fields))
 
 
 def new_batch(core: RotorCore, states: Ints, seeds: list[int], sums: DTypeLike = np.int64) -> Batch:

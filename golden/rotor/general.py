@@ -7,7 +7,7 @@ from numba import types
 from quiesce._support import lanes
 from quiesce._support.jit import by_types, inlined
 from quiesce._support.lanes import i64, where
-from quiesce.golden.rotor.batch import Batch, Format
+from quiesce.golden.rotor.batch import Batch, Formats
 from quiesce.golden.rotor.tables import Table
 
 
@@ -20,7 +20,7 @@ def _whole_unit(components: Any, join: Any, value: Any) -> Any:
 
 
 @inlined
-def _length_factor(form: Format, table: Table, square: Any, power: Any) -> tuple[Any, Any]:
+def _length_factor(form: Formats, table: Table, square: Any, power: Any) -> tuple[Any, Any]:
     """g(|U|²), and the shift from u·g to a state, where U = u·2^power and `square` is Σu²."""
     point = form.work_bits - 1
     fraction_bits = point - form.table_bits
@@ -35,7 +35,7 @@ def _length_factor(form: Format, table: Table, square: Any, power: Any) -> tuple
 
 
 @inlined
-def activate(form: Format, table: Table, batch: Batch, scale: Any, exponent: Any) -> None:
+def activate(form: Formats, table: Table, batch: Batch, scale: Any, exponent: Any) -> None:
     """Block-normalise the sums, scale them to u, look up g(|U|²), and rescale u by it."""
     sums, targets, point = batch.sums, batch.targets, form.work_bits - 1
     top, peak = lanes.bits(sums) - 1, lanes.like(0, sums)

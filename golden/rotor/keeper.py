@@ -6,11 +6,11 @@ from quiesce._support import lanes
 from quiesce._support.jit import inlined
 from quiesce._support.lanes import i64, where
 from quiesce.golden.rotor import sums, update
-from quiesce.golden.rotor.batch import Batch, Format
+from quiesce.golden.rotor.batch import Batch, Formats
 
 
 @inlined
-def score(form: Format, network: Any, batch: Batch, rows: int) -> Any:
+def score(form: Formats, network: Any, batch: Batch, rows: int) -> Any:
     """The SIGNS and SCORE passes: the energy of the signs of the first `rows` states."""
     limit, total = (1 << (form.sent_bits - 1)) - 1, batch.energies[0] & 0
     for row in range(rows):

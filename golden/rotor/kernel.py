@@ -7,7 +7,7 @@ from quiesce._support import lanes
 from quiesce._support.jit import UNCOUNTED, compiled, inlined
 from quiesce._support.lanes import where
 from quiesce.golden.rotor import activation, keeper, sums, update
-from quiesce.golden.rotor.batch import Batch, Format, Playing
+from quiesce.golden.rotor.batch import Batch, Formats, Playing
 from quiesce.golden.rotor.constraints import kernel as constraints
 from quiesce.golden.rotor.quantise import JUDGE, SWEEPS, Longs
 from quiesce.golden.rotor.update import RECALL, RESTART
@@ -15,7 +15,7 @@ from quiesce.golden.rotor.update import RECALL, RESTART
 
 @inlined
 def sweep(
-    form: Format,
+    form: Formats,
     table: Any,
     network: Any,
     stage: Playing,
@@ -53,7 +53,7 @@ def sweep(
 
 
 @compiled(**UNCOUNTED)
-def publish(form: Format, batch: Batch, first: int, stop: int) -> None:
+def publish(form: Formats, batch: Batch, first: int, stop: int) -> None:
     """Finish a write to the states of units `first` to `stop` − 1, as the core's write port does:
     the neighbours see them, and they have no momentum. Here the batch is not viewed as vectors."""
     for row in range(first * form.dim, stop * form.dim):
@@ -72,7 +72,7 @@ def player(width: int, known: tuple[int, int, int] | None) -> Any:
     vector, constants = (0,) * width, known
 
     def play(
-        form: Format,
+        form: Formats,
         table: Any,
         network: Any,
         stages: Longs,
@@ -84,7 +84,7 @@ def player(width: int, known: tuple[int, int, int] | None) -> Any:
     ) -> bool:
         if constants is not None:
             state_bits, work_bits, table_bits = constants
-            form = Format(1, form.parallel, state_bits, form.sent_bits, work_bits, table_bits, 1)
+            form = Formats(1, form.parallel, state_bits, form.sent_bits, work_bits, table_bits, 1)
         batch, state = lanes.in_lanes(memories, vector), lanes.in_lanes(row_sums, vector)
         for index in range(len(stages)):
             stage, rows = update.begin_stage(stages, index, batch), free * form.dim

@@ -1,4 +1,4 @@
-"""The parameters of a rotor core, the widths and latencies that follow, and the presets."""
+"""The parameters of a rotor core, and the widths and latencies that follow."""
 
 import dataclasses
 from typing import Any, ClassVar
@@ -34,7 +34,7 @@ MAX_CONSTRAINTS, MAX_COEFFICIENT_BITS, MAX_CONSTRAINED_SENT_BITS = 1 << 20, 30, 
 FORCE_BITS = 32  # a unit's forces, and its field less them, wrap at this width
 EXACT_HEADROOM = 12  # bits of a constraint's exact sum, beyond a coefficient's
 OPERAND_BITS = 18  # of an ECP5's multiplier
-COLUMNS, SKIP_BITS = 4, 3  # of packed slots; see `Program._items`
+COLUMNS, SKIP_BITS = 4, 3  # of packed slots; see `SparseLayout._items`
 ASSIGN_CLOCKS = RAM_CLOCKS + 1  # beyond one for each read, to give a batch's reads their stages
 
 # Clocks in the constraint unit
@@ -448,87 +448,3 @@ class RotorCore(Core):
                 **(dense.latencies(self) if self.dense else {}),
             },
         }
-
-
-PRESETS: dict[str, Core] = {
-    "rotor": RotorCore(weight_bits=13, sent_bits=13),
-    "rotor-gset": RotorCore(
-        dim=1,
-        units=2048,
-        words=2048,
-        stages=512,
-        parallel=4,
-        lanes=14,
-        weight_bits=7,
-        state_bits=8,
-        sent_bits=4,
-        work_bits=10,
-        table_bits=9,
-        direct=True,
-        keeper=True,
-        banks=2,
-        packed=True,
-        width=4,
-        interleave=4,
-    ),
-    "rotor-constrained": RotorCore(
-        dim=1,
-        units=2048,
-        words=14336,
-        stages=1024,
-        lanes=5,
-        weight_bits=8,
-        state_bits=8,
-        sent_bits=5,
-        work_bits=10,
-        table_bits=9,
-        direct=True,
-        keeper=True,
-        width=8,
-        interleave=4,
-        read_stages=True,
-        constraints=1024,
-    ),
-    "rotor-dense": RotorCore(
-        dim=1,
-        units=2028,
-        words=1024,
-        stages=512,
-        parallel=4,
-        lanes=52,
-        weight_bits=13,
-        state_bits=8,
-        sent_bits=3,
-        work_bits=10,
-        table_bits=9,
-        direct=True,
-        keeper=True,
-        dense=True,
-        interleave=32,
-        read_biases=True,
-    ),
-    "rotor-vector": RotorCore(
-        dim=8,
-        units=2048,
-        words=4096,
-        stages=512,
-        lanes=3,
-        weight_bits=16,
-        state_bits=18,
-        sent_bits=18,
-        work_bits=18,
-        table_bits=5,
-        scalar=True,
-        packed=True,
-    ),
-    "rotor-learn": RotorCore(
-        stages=64,
-        lanes=4,
-        weight_bits=18,
-        state_bits=18,
-        sent_bits=18,
-        work_bits=18,
-        table_bits=6,
-        learning=True,
-    ),
-}

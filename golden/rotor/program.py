@@ -19,7 +19,7 @@ from quiesce.golden.rotor.records import ITEM_BITS, RECORDS, Opcode, item_weight
 _LONGEST_WAIT = (1 << WAIT_BITS) - 1
 
 
-class Program(NamedTuple):
+class SparseLayout(NamedTuple):
     """What the core's coupling memories hold. Lane p·lanes + n is update unit p's nth.
 
     A constraint's term takes the last lane of one of its unit's last words.
@@ -177,7 +177,7 @@ def lay_out(
     reads: int = 1,
     most: int = 1,
     constraints: FixedConstraints | None = None,
-) -> Program:
+) -> SparseLayout:
     """The program that updates units 0 to `free` − 1, for `reads` in batches of at `most`."""
     require_fit(core, network, free, constraints)
     units = len(network.exponents)
@@ -224,7 +224,7 @@ def lay_out(
         within = np.arange(len(waits)) - np.repeat(first_words[:-1], lengths)
         totals = np.repeat(np.add.reduceat(waits, first_words[:-1]), lengths)
         waits = np.clip(totals - within * _LONGEST_WAIT, 0, _LONGEST_WAIT)
-    return Program(core, batch, located, weights, terms, waits, last, first_words, slots)
+    return SparseLayout(core, batch, located, weights, terms, waits, last, first_words, slots)
 
 
 def _waits(core: RotorCore, contexts: int, lengths: Longs, needs: Longs, terms: Longs) -> Longs:

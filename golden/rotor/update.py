@@ -7,7 +7,7 @@ from numba import types
 from quiesce._support import lanes
 from quiesce._support.jit import by_types, inlined
 from quiesce._support.lanes import clip, i32, u32, where
-from quiesce.golden.rotor.batch import Batch, Format, Playing
+from quiesce.golden.rotor.batch import Batch, Formats, Playing
 from quiesce.golden.rotor.params import DITHER_BITS, HOTTEST, NO_ENERGY, STEP_FRACTION
 from quiesce.golden.rotor.quantise import (
     BETA,
@@ -80,7 +80,7 @@ def _advance(noise: Any, generator: int, stage: int, components: Any) -> Any:
 
 
 @inlined
-def draw(form: Format, stage: Playing, batch: Batch, unit: int) -> tuple[Any, Any]:
+def draw(form: Formats, stage: Playing, batch: Batch, unit: int) -> tuple[Any, Any]:
     """The next state of a unit's generator, and the dither that it gives."""
     random = _advance(batch.noise, unit & (form.parallel - 1), stage.number, batch.components)
     low, high = lanes.like(random, batch.states), lanes.like(random >> 16, batch.states)
@@ -89,7 +89,7 @@ def draw(form: Format, stage: Playing, batch: Batch, unit: int) -> tuple[Any, An
 
 
 @inlined
-def sent(form: Format, state: Any) -> Any:
+def sent(form: Formats, state: Any) -> Any:
     """A state rounded to the neighbours' width, halves away from zero."""
     dropped, limit = (form.state_bits - form.sent_bits) & 31, (1 << (form.sent_bits - 1)) - 1
     if not dropped:
@@ -100,7 +100,7 @@ def sent(form: Format, state: Any) -> Any:
 
 @inlined
 def move(
-    form: Format, stage: Playing, batch: Batch, row: int, target: Any, random: Any, jitter: Any
+    form: Formats, stage: Playing, batch: Batch, row: int, target: Any, random: Any, jitter: Any
 ) -> Any:
     """Update one component, send it, and return its new state."""
     limit, old = i32((1 << (form.state_bits - 1)) - 1), batch.states[row, 0]

@@ -201,15 +201,15 @@ class Network(wiring.Component):
         copied = [shared(*item) for item in zip(controls, Controls._fields, strict=True)]
 
         # Without turns the states are in a RAM, by row. With turns it is a delay line.
+        writes = C(1) if core.interleaved else self._rows[stored]
+        depth = 1 << (self._loop - stored).bit_length() if core.interleaved else core.rows
         if core.interleaved:
-            depth, writes = 1 << (self._loop - stored).bit_length(), C(1)
             pointer = Signal(range(depth))
             m.d.sync += pointer.eq(pointer + 1)
             places = [
                 shared((pointer + n)[: len(pointer)], "place") for n in (0, self._loop - stored)
             ]
         else:
-            depth, writes = core.rows, self._rows[stored]
             rows = delay(m, self._row(0), lean, "row"), self._row(stored)
             places = [[row] * core.lanes for row in rows]
         neurons = []

@@ -19,6 +19,7 @@ from quiesce._support.errors import InputError
 from quiesce.golden.core import Core, Vector
 from quiesce.golden.kwta import params as kwta
 from quiesce.golden.rotor import params as rotor
+from quiesce.golden.rotor import presets as rotor_presets
 
 if TYPE_CHECKING:
     from quiesce.hdl.lib.stream import PacketCore
@@ -63,7 +64,7 @@ KINDS: dict[str, Kind[Any]] = {
     ),
     "rotor": Kind(
         rotor.RotorCore,
-        rotor.PRESETS,
+        rotor_presets.PRESETS,
         _on_use("golden.rotor.vectors:vectors"),
         _on_use("hdl.rotor.core:Rotor"),
         _on_use("sim.checks.rotor:check"),

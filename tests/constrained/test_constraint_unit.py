@@ -10,7 +10,8 @@ from quiesce import anneal
 from quiesce._support.errors import InputError
 from quiesce.golden.rotor import packets
 from quiesce.golden.rotor.constraints import vectors
-from quiesce.golden.rotor.params import PRESETS, RotorCore
+from quiesce.golden.rotor.params import RotorCore
+from quiesce.golden.rotor.presets import PRESETS
 from quiesce.hdl.rotor.constraints import review
 from quiesce.hdl.rotor.core import Rotor
 from quiesce.sim.checks import constraints, rotor

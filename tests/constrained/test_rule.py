@@ -12,7 +12,7 @@ from quiesce.golden.rotor.constraints.floating import RowSums
 from quiesce.golden.rotor.constraints.network import Constraints, Penalty
 from quiesce.golden.rotor.constraints.quantise import quantise_constraints, quantise_penalties
 from quiesce.golden.rotor.network import Network
-from quiesce.golden.rotor.params import PRESETS
+from quiesce.golden.rotor.presets import PRESETS
 from quiesce.golden.rotor.quantise import quantise_network, quantise_schedule, real_states
 from quiesce.golden.rotor.schedule import Stage
 from quiesce.golden.rotor.tables import activation_table

@@ -84,6 +84,8 @@ def assert_equals_model(core, sent):
         slow(DETECTOR, "icarus"),
         slow(replace(RANKER, ranks=4, **FILTERS), "icarus"),
         slow(SMALL, "verilator"),
+        slow(PAPER, "icarus"),
+        slow(PARALLEL, "icarus"),
         slow(
             replace(SMALL, key_bits=4, keys_per_beat=32, lanes=32, paper=False, soft=True), "icarus"
         ),

@@ -12,7 +12,8 @@ import quiesce
 from quiesce._support.errors import InputError, ToolError
 from quiesce.golden.rotor import fixed, floating, packets, vectors
 from quiesce.golden.rotor.network import Network, activation
-from quiesce.golden.rotor.params import PRESETS, RotorCore
+from quiesce.golden.rotor.params import RotorCore
+from quiesce.golden.rotor.presets import PRESETS
 from quiesce.golden.rotor.program import lay_out
 from quiesce.golden.rotor.quantise import (
     quantise_network,

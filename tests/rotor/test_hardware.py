@@ -10,7 +10,8 @@ from quiesce import exchange
 from quiesce._support.errors import InputError
 from quiesce.golden.rotor import vectors
 from quiesce.golden.rotor.packets import Opcode, Status, pack, pack_reply
-from quiesce.golden.rotor.params import PRESETS, STEP_FRACTION, RotorCore
+from quiesce.golden.rotor.params import STEP_FRACTION, RotorCore
+from quiesce.golden.rotor.presets import PRESETS
 from quiesce.golden.rotor.tables import activation_table
 from quiesce.hdl.lib.pipeline import register
 from quiesce.hdl.rotor import activation, keeper

@@ -7,7 +7,7 @@ from scipy import sparse
 import quiesce
 from quiesce.golden.rotor import fixed, floating
 from quiesce.golden.rotor.network import Network
-from quiesce.golden.rotor.params import PRESETS
+from quiesce.golden.rotor.presets import PRESETS
 from quiesce.golden.rotor.quantise import quantise_schedule
 from quiesce.golden.rotor.schedule import Stage
 

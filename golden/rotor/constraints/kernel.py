@@ -14,7 +14,7 @@ from quiesce._support import lanes
 from quiesce._support.jit import compiled, inlined
 from quiesce._support.lanes import aligned_zeros, clip, i16, i32, i64, u32, where
 from quiesce.golden.rotor import sums, update
-from quiesce.golden.rotor.batch import Batch, Format
+from quiesce.golden.rotor.batch import Batch, Formats
 from quiesce.golden.rotor.constraints.quantise import FixedConstraints
 from quiesce.golden.rotor.constraints.widths import (
     COST_BITS,
@@ -187,7 +187,7 @@ def _cost(network: FixedNetwork, batch: Batch, state: RowSums, unit: int, shift:
 
 @inlined
 def field(
-    form: Format,
+    form: Formats,
     network: FixedNetwork,
     system: FixedConstraints,
     batch: Batch,
@@ -223,7 +223,7 @@ def add_move(system: FixedConstraints, state: RowSums, unit: int, change: Any) -
 
 @inlined
 def add_flips(
-    form: Format, network: FixedNetwork, exact: Exact, batch: Batch, state: RowSums
+    form: Formats, network: FixedNetwork, exact: Exact, batch: Batch, state: RowSums
 ) -> None:
     """After a sweep, add each change of sign to the exact sums and to the energy."""
     energy, narrow, wide = state.energy[0], exact.terms, exact.wide_terms

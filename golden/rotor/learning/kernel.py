@@ -10,7 +10,7 @@ from numpy import int64, uint32
 
 from quiesce._support.jit import UNCOUNTED, called, compiled
 from quiesce._support.lanes import in_lanes
-from quiesce.golden.rotor.batch import Batch, Format
+from quiesce.golden.rotor.batch import Batch, Formats
 from quiesce.golden.rotor.kernel import publish, sweep
 from quiesce.golden.rotor.learning.layout import Bools, Wiring
 from quiesce.golden.rotor.learning.lesson import PROGRESS_SHIFT, RATE_STEPS, ROUNDS
@@ -48,7 +48,7 @@ class PhaseMemory(NamedTuple):
 class Workspace(NamedTuple):
     """The update unit with its memories, which take a block of patterns at a time."""
 
-    form: Format
+    form: Formats
     table: Table
     network: FixedNetwork
     stages: Longs

@@ -25,7 +25,7 @@ from quiesce.golden.rotor.learning.params import OPTIONS, TALLY, Checkpoint
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.packets import RECORDS, Opcode, pack
 from quiesce.golden.rotor.params import RotorCore, bits_for
-from quiesce.golden.rotor.program import Program, lay_out
+from quiesce.golden.rotor.program import SparseLayout, lay_out
 from quiesce.golden.rotor.quantise import Longs
 
 
@@ -73,7 +73,7 @@ def require_fit(core: RotorCore, lesson: Lesson) -> None:
         raise InputError(f"learning this needs {needs}, but the core has {has}")
 
 
-def _program(learner: IntegerLearner) -> Program:
+def _program(learner: IntegerLearner) -> SparseLayout:
     return lay_out(learner.core, learner.network, learner.lesson.layout.free)
 
 

@@ -1,7 +1,8 @@
 """Cores sized to a problem. Sizes go up in steps of four, so that compiled cores are reused."""
 
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from quiesce._support.errors import InputError
 from quiesce.golden.rotor.network import Floats
 from quiesce.golden.rotor.params import MAX_BIAS_BITS, MAX_UNITS, MAX_WORDS, RotorCore, bits_for
+from quiesce.golden.rotor.presets import SPIN_CORE
 
 _LANES = 4
 _STAGES = 512
@@ -77,13 +79,6 @@ def widest(rows: int, sent_bits: int) -> int:
     return min(_WIDEST, MAX_BIAS_BITS + 1 - sent_bits - bits_for(rows))
 
 
-def spin_core(units: int, words: int, weight_bits: int, **fields: Any) -> RotorCore:
-    """A core for spins, with these sizes and any other `fields`."""
-    widths = {"state_bits": 8, "sent_bits": 8, "work_bits": 10, "table_bits": 9}
-    fields = widths | {"direct": True, "keeper": True, "stages": _STAGES, "lanes": _LANES} | fields
-    return RotorCore(dim=1, units=units, words=words, weight_bits=weight_bits, **fields)
-
-
 def ising_core(lengths: ArrayLike, steps: Resolution) -> RotorCore:
     """A core for spins whose rows have these lengths. It has 8- or 16-bit weights if these hold the
     problem exactly, or else the widest."""
@@ -91,7 +86,9 @@ def ising_core(lengths: ArrayLike, steps: Resolution) -> RotorCore:
     words = standard_size(require_words(lengths), 4096)
     needed = steps.coefficients or _FINEST_GRID
     bits = next((n for n in (8, 16) if needed < (1 << (n - 1))), widest(units, 8))
-    return spin_core(units, words, bits)
+    return replace(
+        SPIN_CORE, units=units, words=words, weight_bits=bits, stages=_STAGES, lanes=_LANES
+    )
 
 
 def vector_core(lengths: ArrayLike, dim: int, precise: bool, fine: bool, scalar: bool) -> RotorCore:

@@ -1,5 +1,6 @@
 """Dense couplings, and their way onto a core: rounded, measured and cut into blocks."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from quiesce.annealing.dense.matrix import Matrix, Rounded
 from quiesce.annealing.options import Options
 from quiesce.annealing.plan import TIE, Plan, Rounding, largest_biases, require_near, typical_biases
 from quiesce.annealing.schedules import Measures, scrambled
-from quiesce.annealing.sizing import spin_core, standard_size, widest
+from quiesce.annealing.sizing import standard_size, widest
 from quiesce.golden.rotor.dense import formats, tiling
 from quiesce.golden.rotor.dense.blocks import Blocks
 from quiesce.golden.rotor.dense.fixed import DenseNetwork
 from quiesce.golden.rotor.network import Floats, Network
 from quiesce.golden.rotor.params import RotorCore
+from quiesce.golden.rotor.presets import SPIN_CORE
 from quiesce.golden.rotor.quantise import Longs, bias_limit, quantise_rows
 
 _LANES = 16, 32  # of a core that is sized to a problem: for the least units, and for more
@@ -33,8 +35,8 @@ def _sized_core(units: int, planes: int, sent_bits: int) -> RotorCore:
     lanes = _LANES[units > _LEAST_UNITS]
     bits = next((n for n in (8, 16) if planes <= n), planes)
     words = formats.words(units // lanes, bits)
-    fields = {"lanes": lanes, "sent_bits": sent_bits, "stages": _STAGES}
-    return spin_core(units, words, bits, dense=True, **fields)
+    fields: Any = {"lanes": lanes, "sent_bits": sent_bits, "stages": _STAGES}
+    return replace(SPIN_CORE, units=units, words=words, weight_bits=bits, dense=True, **fields)
 
 
 class DenseCouplings:
