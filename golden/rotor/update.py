@@ -104,8 +104,8 @@ def move(
 ) -> Any:
     """Update one component, send it, and return its new state."""
     limit, old = i32((1 << (form.state_bits - 1)) - 1), batch.states[row, 0]
-    pull = stage.relax * (target - old) + stage.momentum * (old - batch.before[row, 0])
-    mean = old + ((pull + (1 << (STEP_FRACTION - 1))) >> STEP_FRACTION) + jitter
+    step = stage.relax * (target - old) + stage.momentum * (old - batch.before[row, 0])
+    mean = old + ((step + (1 << (STEP_FRACTION - 1))) >> STEP_FRACTION) + jitter
     new = clip(jitter if stage.rule == RESTART else mean, -limit, limit)
     before = new if stage.rule == RESTART else old
     if stage.hardens:  # a sign with no momentum takes the mean's place

@@ -57,11 +57,11 @@ def plain_read(job):
     sent, easing, broken = np.full(UNITS, -limit), 0, None
     for stage, penalty in zip(job.stages, job.penalties[0], strict=True):
         beta, exponent, sweeps, relax, momentum, *_ = stage
-        stiffness, rate, relief, up, down, feedback, push = penalty
+        stiffness, rate, self_term, up, down, feedback, push = penalty
         for _ in range(sweeps):
             for i, share in enumerate(shares):
-                below = (relief * (limit + sent[i]) + 16) >> 5
-                above = ((relief * 2 * limit + 16) >> 5) - below
+                below = (self_term * (limit + sent[i]) + 16) >> 5
+                above = ((self_term * 2 * limit + 16) >> 5) - below
                 both = sum(np.maximum(soft + share * a, floor) for a in (-below, above))
                 force = ((share * saturate(both >> ((shift + 1) >> 1), 18)) >> (shift >> 1)).sum()
                 cost = saturate(((net.biases[i] + weights[i] @ sent) << 12) >> rows.shift, 27)

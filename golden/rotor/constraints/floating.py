@@ -24,7 +24,7 @@ def _arrays(matrix: sparse.sparray) -> tuple[Any, Any, Floats]:
 def _sweep(problem: Any, rows: Any, moves: Any, now: Floats, before: Floats, inputs: Any) -> None:
     """Update each unit in turn, and add its move to the sums of its rows."""
     (starts, sources, weights), (firsts, numbers, entries), gains, floors = problem
-    (sums, multipliers, stiffness, relief), (biases, temperature, dither, uniform) = rows, inputs
+    (sums, multipliers, stiffness, self_term), (biases, temperature, dither, uniform) = rows, inputs
     for unit in range(len(now)):
         field, old, reads = biases[unit].copy(), now[unit].copy(), range(now.shape[1])
         for at in range(starts[unit], starts[unit + 1]):
@@ -33,7 +33,7 @@ def _sweep(problem: Any, rows: Any, moves: Any, now: Floats, before: Floats, inp
         for at in range(firsts[unit], firsts[unit + 1]):
             row, entry = numbers[at], entries[at]
             for read in reads:
-                own = relief[read] * stiffness[row, read] * entry
+                own = self_term[read] * stiffness[row, read] * entry
                 mode = multipliers[row, read] + stiffness[row, read] * sums[row, read]
                 off = mode - own * (old[read] + 1) / 2
                 field[read] -= entry * (max(off, floors[row]) + max(off + own, floors[row])) / 2
@@ -71,8 +71,8 @@ class RowSums:
     def sweep(self, stage: int, moves: Any, now: Floats, before: Floats, *inputs: Floats) -> None:
         """One sweep, in place. The inputs are the biases, T, the dither and uniform noise."""
         biases, temperature, dither, uniform = inputs
-        relief = self._penalties[stage].relief * np.ones(now.shape[2])
-        rows = self._sums(now), self._multipliers, self._stiffness, relief
+        self_term = self._penalties[stage].self_term * np.ones(now.shape[2])
+        rows = self._sums(now), self._multipliers, self._stiffness, self_term
         biases = np.broadcast_to(biases, now.shape)[:, 0].copy()
         flat = biases, temperature, dither[:, 0], uniform[:, 0]
         _sweep(self._problem, rows, moves, now[:, 0], before[:, 0], flat)

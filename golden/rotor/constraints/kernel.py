@@ -32,8 +32,8 @@ from quiesce.golden.rotor.constraints.widths import (
     PUSH_STEP,
     RATE,
     RATE_FRACTION,
-    RELIEF,
-    RELIEF_FRACTION,
+    SELF_TERM,
+    SELF_TERM_FRACTION,
     SHIFT_BITS,
     STIFFNESS,
     STIFFNESS_FRACTION,
@@ -196,10 +196,10 @@ def field(
     unit: int,
 ) -> Any:
     """A unit's cost, less the forces of its rows. It wraps in 32 bits."""
-    limit, relief = (1 << (form.sent_bits - 1)) - 1, state.penalties[stage, RELIEF, 0]
-    half = 1 << (RELIEF_FRACTION - 1)
-    below = i32((relief * (i16(batch.sent[unit, 0]) + limit) + half) >> RELIEF_FRACTION)
-    above = i32((relief * (2 * limit) + half) >> RELIEF_FRACTION) - below
+    limit, self_term = (1 << (form.sent_bits - 1)) - 1, state.penalties[stage, SELF_TERM, 0]
+    half = 1 << (SELF_TERM_FRACTION - 1)
+    below = i32((self_term * (i16(batch.sent[unit, 0]) + limit) + half) >> SELF_TERM_FRACTION)
+    above = i32((self_term * (2 * limit) + half) >> SELF_TERM_FRACTION) - below
     total, lean = _cost(network, batch, state, unit, system.shift), above - below
     for term in _terms(system, unit):
         row, share = u32(system.rows[term]), system.shares[term]

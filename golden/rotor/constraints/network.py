@@ -3,12 +3,12 @@
 With x = (V + 1)/2, a row is a·x = b or a·x ≤ b, divided by its scale. For each unit in turn,
 
     z  = θ + ρ·(a·x − b)                      for each of its rows, with a current sum
-    z₀ = z − relief·ρ·a_i·x_i                 what z would be if the unit were off
-    z₁ = z₀ + relief·ρ·a_i                    and if it were on; for ≤, neither is below 0
+    z₀ = z − σ·ρ·a_i·x_i                      what z would be if the unit were off
+    z₁ = z₀ + σ·ρ·a_i                         and if it were on; for ≤, neither is below 0
     U_i = (b_i + Σ_j W_ij·V_j − Σ a_i·(z₀ + z₁)/2) / T + noise
 
 and the unit moves as in any stage. The stage's dither is that noise, and leaves the state alone.
-z is KWTA's common mode, and the relief is its self-excitation. After each sweep,
+z is KWTA's common mode, and the self term σ is its self-excitation. After each sweep,
 
     θ ← θ + rate·ρ·(a·x − b ± push·max|a|)    the push only if the signs break the row
     w ← w + up if they do, else w − down      the row's weight, from 0 to 16
@@ -63,7 +63,7 @@ class Penalty(NamedTuple):
 
     stiffness: Any = 1.0
     rate: Any = 0.0
-    relief: Any = 1.0
+    self_term: Any = 1.0
     up: Any = 0.0
     down: Any = 0.0
     feedback: Any = 0.0

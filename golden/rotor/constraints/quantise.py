@@ -108,7 +108,7 @@ def quantise_penalties(core: RotorCore, penalties: Sequence[Penalty]) -> Longs:
     columns = (
         np.log2(given.stiffness) * 2**widths.STIFFNESS_FRACTION,
         given.rate * 2**widths.RATE_FRACTION,
-        given.relief * 2**widths.RELIEF_FRACTION,
+        given.self_term * 2**widths.SELF_TERM_FRACTION,
         given.up * _OCTAVE,
         given.down * _OCTAVE,
         _power_code(given.feedback * _OCTAVE / widths.EASING_RATIO),

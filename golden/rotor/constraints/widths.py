@@ -15,6 +15,6 @@ EASING_RATIO = 4  # a feasible sweep eases the rows this much more than another 
 INFEASIBLE = 2**62  # plus the number of broken rows: the energy of signs that break any
 
 # The columns of quantised penalties, and their widths. Only the stiffness is signed.
-STIFFNESS, RATE, RELIEF, UP, DOWN, FEEDBACK, PUSH = range(7)
+STIFFNESS, RATE, SELF_TERM, UP, DOWN, FEEDBACK, PUSH = range(7)
 PENALTY_BITS = (8, 9, 6, 7, 7, 3, 3)
-STIFFNESS_FRACTION, RATE_FRACTION, RELIEF_FRACTION = 3, 8, 5
+STIFFNESS_FRACTION, RATE_FRACTION, SELF_TERM_FRACTION = 3, 8, 5

@@ -32,19 +32,19 @@ class Term(NamedTuple):
 
 
 def force(
-    m: Module, core: RotorCore, term: Term, own: Value, relief: Value, mode: Value, shift: Value
+    m: Module, core: RotorCore, term: Term, own: Value, self_term: Value, mode: Value, shift: Value
 ) -> Value:
     """Σ share·(z₀ + z₁)·2^−shift over a row's terms, FORCE_CLOCKS after the last one's `own` state.
 
-    z₀ and z₁ are the `mode` as it would be with the unit off and on, under a `relief` that comes a
-    clock after the state. `mode` and `shift` come at ANSWERED.
+    z₀ and z₁ are the `mode` as it would be with the unit off and on, with a `self_term` that comes
+    a clock after the state. `mode` and `shift` come at ANSWERED.
     """
-    point = widths.RELIEF_FRACTION
+    point = widths.SELF_TERM_FRACTION
     half = 1 << (point - 1)
     level = register(m, own + core.sent_limit, "level", core.sent_bits)
-    full = relief.shift_left(core.sent_bits) - relief.shift_left(1)  # relief·2·sent_limit
-    span = register(m, (full + half)[point:], "span", len(relief) + core.sent_bits - point)
-    below = register(m, relief * level, "below")
+    full = self_term.shift_left(core.sent_bits) - self_term.shift_left(1)  # self_term·2·sent_limit
+    span = register(m, (full + half)[point:], "span", len(self_term) + core.sent_bits - point)
+    below = register(m, self_term * level, "below")
     off = register(m, (below + half)[point:], "off", len(span))
     on = register(m, (Cat(Const(half - 1, point), span) - below)[point:], "on", len(span))
     z0 = register(m, mode - register(m, term.share * off, "to_off"), "z0")

@@ -78,11 +78,11 @@ class ConstraintUnit:
         term, self.scores, stored = self._shared_term(), [], []
         for n, (settings, unit) in enumerate(channels):
             m.submodules[f"channel_{n}"] = part = Module()
-            relief = settings.own(
-                _only(core, "relief"), places[core.state_latency].context, "relief"
+            self_term = settings.own(
+                _only(core, "self_term"), places[core.state_latency].context, "self_term"
             )
             answers = self._modes[n], self._slow[n].shift
-            forces = force.force(part, core, term, couplings.own[n], relief.relief, *answers)
+            forces = force.force(part, core, term, couplings.own[n], self_term.self_term, *answers)
             shift = settings.nearby(self._shift, "cost_shift")
             total = force.field(part, core, settings.constrained, shift, unit.sum, forces)
             m.d.comb += [unit.field.eq(total), unit.constrained.eq(settings.constrained)]
@@ -250,7 +250,7 @@ class ConstraintUnit:
         return totals[self.context]
 
 
-_REVIEWED = [name for name in RECORDS[Opcode.PENALTIES] if name != "relief"]
+_REVIEWED = [name for name in RECORDS[Opcode.PENALTIES] if name != "self_term"]
 
 
 def _only(core: RotorCore, *names: str) -> data.StructLayout:

@@ -14,7 +14,7 @@ from quiesce.golden.rotor.params import REPEAT_BITS
 from quiesce.golden.rotor.schedule import Stage
 
 # For each setting, its mean and its spread before any round, and the range in which it has any
-# effect. All but the reliefs, the momentum and `resume` are natural logarithms.
+# effect. All but the self terms, the momentum and `resume` are natural logarithms.
 PRIOR = {
     "first_beta": (2.4, 1.7, -30, 30),  # 2/T
     "last_beta": (3.3, 2.0, -30, 30),
@@ -22,8 +22,8 @@ PRIOR = {
     "last_penalty": (3.5, 1.3, -30, 30),
     "bend": (0.1, 0.6, -3, 3),  # the power of the progress along which the penalty moves
     "rate": (-1.7, 1.4, -6, 0.69),
-    "first_relief": (0.92, 0.3, 0, 1.96),
-    "last_relief": (1.0, 0.3, 0, 1.96),
+    "first_self_term": (0.92, 0.3, 0, 1.96),
+    "last_self_term": (1.0, 0.3, 0, 1.96),
     "first_relax": (0.2, 0.55, -2.7, 1.36),
     "last_relax": (0.0, 0.55, -2.7, 1.36),
     "momentum": (0.15, 0.25, 0, 0.8),
@@ -65,13 +65,13 @@ def _penalties(
     penalty = _ramp(given, "penalty", along ** np.exp(given["bend"])) + _CLOSING_PENALTY * late
     log_stiffness = penalty + np.log(temperatures / 2)
     stiffness = np.exp(log_stiffness + np.maximum(_OVERRULING - log_stiffness, 0) * late**2)
-    reliefs = _ramp(given, "relief", along) * (1 - late) + late
+    self_terms = _ramp(given, "self_term", along) * (1 - late) + late
     late = late + np.zeros_like(along)
     steps = {
         name: np.exp(given[name] + np.maximum(least - given[name], 0) * late)
         for name, least in _STEPS.items()
     }
-    later = map(Penalty._make, zip(*Penalty(stiffness, relief=reliefs, **steps), strict=True))
+    later = map(Penalty._make, zip(*Penalty(stiffness, self_term=self_terms, **steps), strict=True))
     return [Penalty(stiffness[0]), *later]
 
 
