@@ -288,6 +288,17 @@ class KwtaCore(Core):
         """The reset's gain is 2**-reset_shift: so low that one bit of v rounds to a state of 0."""
         return max(LEAST_RESET_SHIFT, self.output_shift + 1)
 
+    @property
+    def probe_bits(self) -> dict[str, int]:
+        """Each probe's width. The first is the strobe, for a row of neurons."""
+        return {
+            "probe_row": 1,
+            "probe_phase": max(Phase).bit_length(),
+            "probe_slot": max(1, (self.network_slots - 1).bit_length()),
+            "probe_x": self.lanes * self.state_bits,
+            "probe_v": self.lanes * (self.fraction_bits + 1),
+        }
+
     @cached_property
     def reset_steps(self) -> int:
         """Steps that take any state to exactly zero.

@@ -10,17 +10,6 @@ from quiesce.golden.kwta.kernel import Ints
 from quiesce.golden.kwta.params import KwtaCore, Phase
 
 
-def widths(core: KwtaCore) -> dict[str, int]:
-    """Each probe's bits. The first is the strobe, for a row of neurons."""
-    return {
-        "probe_row": 1,
-        "probe_phase": max(Phase).bit_length(),
-        "probe_slot": max(1, (core.network_slots - 1).bit_length()),
-        "probe_x": core.lanes * core.state_bits,
-        "probe_v": core.lanes * (core.fraction_bits + 1),
-    }
-
-
 def traces(core: KwtaCore, probes: Mapping[str, list[int]], lengths: Sequence[int]) -> list[Trace]:
     """Those of the first lists that went to the network, which have these lengths.
 

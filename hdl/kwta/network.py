@@ -8,7 +8,7 @@ from amaranth import C, Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from quiesce.golden.kwta import probes, timing
+from quiesce.golden.kwta import timing
 from quiesce.golden.kwta.params import DRIVE_RANGE_BITS, SHIFT_RANGE_BITS, Phase
 from quiesce.golden.kwta.tables import checksum
 from quiesce.hdl.kwta import common_mode
@@ -77,7 +77,7 @@ class Network(wiring.Component):
         )
         self.probes = {
             name.removeprefix("probe_"): Signal(bits, name=name)
-            for name, bits in probes.widths(core).items()
+            for name, bits in core.probe_bits.items()
         }
         super().__init__(
             {

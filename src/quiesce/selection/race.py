@@ -79,7 +79,7 @@ def _probed(core: KwtaCore, engine: str, lists: Lists, options: Options) -> list
     rows = lists.keys.reshape(len(lists.ks), -1)
     requests = packets.pack_requests(core, rows, lists.ks, options)
     if engine == "rtl":
-        seen = compiled.probe(core, kinds.component, probes.widths(core), requests)
+        seen = compiled.probe(core, kinds.component, core.probe_bits, requests)
     else:
         seen = engines.bench(core)(requests, stalls=False, reset=False).probes
     return probes.traces(core, seen, lists.lengths.tolist())
