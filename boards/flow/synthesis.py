@@ -70,6 +70,7 @@ def netlist(rtlil: str, family: str) -> Path:
     version = tools.version(yosys.FULL)
     script = [
         "read_rtlil top.il",
+        "setattr -set keep 1 a:keep %ci1 t:$dff %i",  # on a wire alone, it saves no register
         *FAMILIES[family].script(),
         "rename -wire -suffix _reg t:*FF*",  # so that a path's ends have the designer's names
         "blackbox =A:whitebox",

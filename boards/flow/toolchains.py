@@ -17,8 +17,8 @@ from quiesce.boards.flow.pll import Ecp5Pll, GowinPll, Ice40PadPll, Ice40Pll, Pl
 from quiesce.boards.flow.synthesis import Cost
 from quiesce.boards.ratings import Rating
 
-# With more on an ECP5, the default placer needs half as much wire again, and routing takes hours.
-_MANY_MULTIPLIERS = 64
+# With more on an ECP5, the default placer needs a third more wire or worse, and routing takes hours.
+_MANY_LUTS, _MANY_MULTIPLIERS = 20_000, 64
 
 
 class Toolchain(ABC):
@@ -118,7 +118,7 @@ class Trellis(Toolchain):
         return [device, "--package", package, "--speed", self.platform.speed, *files]
 
     def placer_options(self, area: Cost) -> list[str]:
-        if area.dsp > _MANY_MULTIPLIERS:
+        if area.lut4 > _MANY_LUTS or area.dsp > _MANY_MULTIPLIERS:
             return ["--placer", "static"]
         # At its default weights, this placer leaves a wide core's slowest wires 10% longer.
         return ["--placer-heap-timingweight", "20", "--placer-heap-critexp", "4"]

@@ -11,8 +11,7 @@ from quiesce.golden.kwta.params import (
     KwtaCore,
     Phase,
 )
-from quiesce.hdl.kwta.parts import clipped
-from quiesce.hdl.lib.pipeline import gate, register, top_bit
+from quiesce.hdl.lib.pipeline import gate, narrowed, register, top_bit
 
 CLOCKS = 7  # from the sums to the results, which are not in registers
 
@@ -58,7 +57,7 @@ def common_mode(
     drive = register(m, context(4).drive + change, "drive", change.shape())
     ahead = Mux(coarsest, change.shift_left(1), gate(stiff, change.shift_right(1)))
     ahead = register(m, drive + register(m, ahead, "ahead"), "drive_ahead")
-    drive = register(m, clipped(drive, core.fraction_bits + 2 + DRIVE_RANGE_BITS), "next_drive")
+    drive = register(m, narrowed(drive, core.fraction_bits + 2 + DRIVE_RANGE_BITS), "next_drive")
     scaled = Cat(C(0, core.output_shift - 2), ahead).as_signed()
     shift = register(m, scaled >> register(m, step(5), "step"), "shift")
-    return carry(drive, 1), clipped(shift, core.state_fraction + SHIFT_RANGE_BITS)
+    return carry(drive, 1), narrowed(shift, core.state_fraction + SHIFT_RANGE_BITS)

@@ -8,8 +8,8 @@ from amaranth.lib import data
 from quiesce.golden.kwta import timing
 from quiesce.golden.kwta.params import KwtaCore, TableFormat
 from quiesce.golden.kwta.tables import tanh_table
-from quiesce.hdl.kwta.parts import clipped, ram_delay
-from quiesce.hdl.lib.pipeline import all_equal, delay, gate, register, rom, taps
+from quiesce.hdl.kwta.parts import ram_delay
+from quiesce.hdl.lib.pipeline import all_equal, delay, gate, narrowed, register, rom, taps
 
 WORD_CLOCK = 2  # after a row's address, its stored state has left the RAM
 STATE_CLOCK = WORD_CLOCK + 2  # less the common shift, and clipped
@@ -55,7 +55,7 @@ def neuron(
     place, so that the state rounds to zero from both sides.
     """
     clocks, extra, width = timing.tanh_clocks(core.paper_table), core.output_shift, core.state_bits
-    x = register(m, clipped(register(m, stored - controls.shift, "moved"), width), "x")
+    x = register(m, narrowed(register(m, stored - controls.shift, "moved"), width), "x")
     kept = taps(m, gate(controls.running, x), clocks - 1, "kept")
     wait = ram_delay if timing.is_lean(core) else delay
     old = wait(m, kept[-1], STORE_CLOCKS, "old")

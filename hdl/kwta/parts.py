@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import C, Cat, Module, Mux, Signal, Value
+from amaranth import C, Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from quiesce.golden.kwta.timing import GROUP, MANY_LANES
 from quiesce.hdl.kwta.messages import pushed
-from quiesce.hdl.lib.pipeline import all_equal, copies, delay, ram, register, strobes
+from quiesce.hdl.lib.pipeline import copies, delay, ram, register, strobes
 
 
 def exceeds(a: Value, b: Value) -> Value:
@@ -21,12 +21,6 @@ def bundle(**fields: Any) -> Any:
     """Values as the fields of one."""
     layout = data.StructLayout({name: value.shape() for name, value in fields.items()})
     return layout(Cat(fields.values()))
-
-
-def clipped(value: Value, bits: int) -> Value:
-    """A signed `value`, saturated to so many bits."""
-    limit = Cat((~value[-1]).replicate(bits - 1), value[-1])
-    return Mux(all_equal(value[bits - 1 :]), value[:bits], limit).as_signed()
 
 
 def groups(bits: Any) -> list[Value]:

@@ -12,8 +12,8 @@ from quiesce.golden.kwta.params import RANGE_BITS
 from quiesce.golden.kwta.tables import checksum
 from quiesce.hdl.kwta.messages import Messages, Op, pushed
 from quiesce.hdl.kwta.neuron import tanh
-from quiesce.hdl.kwta.parts import bundle, clipped
-from quiesce.hdl.lib.pipeline import adder_tree, gate, ram, register, strobes, taps
+from quiesce.hdl.kwta.parts import bundle
+from quiesce.hdl.lib.pipeline import adder_tree, gate, narrowed, ram, register, strobes, taps
 
 _OUTPUT_CLOCK = 4 + timing.INTERPOLATE_CLOCKS  # after a row's address: the key, key − θ, x and v
 SEND_CLOCKS = _OUTPUT_CLOCK + 2  # from `room` to a token
@@ -136,5 +136,5 @@ class SoftOutput(wiring.Component):
         distance = register(
             m, register(m, gate(self.started, read.data), "key") - theta, "distance"
         )
-        x = register(m, clipped(distance, shape.fraction_bits + RANGE_BITS), "x")
+        x = register(m, narrowed(distance, shape.fraction_bits + RANGE_BITS), "x")
         return tanh(m, shape, x, C(0, 0), rows[_OUTPUT_CLOCK - 1].live[n])
