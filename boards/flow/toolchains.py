@@ -17,7 +17,7 @@ from quiesce.boards.flow.pll import Ecp5Pll, GowinPll, Ice40PadPll, Ice40Pll, Pl
 from quiesce.boards.flow.synthesis import Cost
 from quiesce.boards.ratings import Rating
 
-# With more on an ECP5, the default placer needs a third more wire or worse, and routing takes hours.
+# With more on an ECP5, the default placer needs a third more wire, and routing can take hours.
 _MANY_LUTS, _MANY_MULTIPLIERS = 20_000, 64
 
 

@@ -18,7 +18,7 @@ from quiesce import export, kinds
 from quiesce.boards.flow import synthesis
 from quiesce.hdl import yosys
 from quiesce.hdl.export import verilog
-from quiesce.hdl.lib.pipeline import register
+from quiesce.hdl.lib.pipeline import copies, register
 
 pytestmark = pytest.mark.ci
 
@@ -204,3 +204,14 @@ def test_a_core_passes_its_bench(tmp_path):
     printed, cells = simulate(tmp_path, verilog.rtlil(kinds.component(core), "top"))
     assert printed.startswith("PASS")
     assert sum("OUTREG" in cell["parameters"].values() for cell in cells.values()) > 4
+
+
+@pytest.mark.parametrize("family", ["ecp5", "ice40", "gowin"])
+def test_copies_of_a_register_are_not_merged(family):
+    m, i, o = Module(), Signal(6, name="i"), Signal(4, name="o")
+    m.submodules.inner = inner = Module()
+    m.d.comb += o.eq(
+        Cat(copy.xor() ^ i[2 + n] for n, copy in enumerate(copies(inner, i[:2], 4, "c")))
+    )
+    folder = synthesis.netlist(rtlil.convert(m, ports=[i, o], emit_src=False), family)
+    assert synthesis.area(folder, family).ff == 8

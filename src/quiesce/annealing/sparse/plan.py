@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quiesce._support.errors import InputError
-from quiesce.annealing.constrained.entries import lengths, reduced, row_sums, spread
+from quiesce.annealing.constrained.entries import lengths, row_sums, spread
 from quiesce.annealing.options import Options
 from quiesce.annealing.plan import Plan, Rounding, in_order
 from quiesce.golden.rotor.components import SharedNetwork, expand
@@ -85,6 +85,6 @@ def _losses(problem: Scaled, biases: Longs) -> tuple[Rounding, Floats]:
     if not misses.any():
         return Rounding(count, 0.0), lost
     misses = np.abs(misses).max(axis=within) / spread(pattern, sizes)
-    dropped = misses * ((misses > NOISE) & ~problem.weights.any(axis=within))
-    count, error = count + int(np.count_nonzero(dropped)), float(misses.max())
-    return Rounding(count, error * (error > _EXACT)), lost + reduced(np.add, pattern, dropped)
+    dropped, error = ~problem.weights.any(axis=within), float(misses.max())
+    lost += row_sums(pattern, misses * (dropped & (misses > NOISE)))
+    return Rounding(count + int(dropped.sum()), error * (error > _EXACT)), lost
