@@ -27,6 +27,8 @@ from quiesce.hdl.export.netlist import (
 )
 
 _LINE = 100
+# Copies of a register must not be merged. Vendors' tools read the declaration, and Yosys the block.
+_KEPT_REG, _KEPT_BLOCK = '(* keep = "true", syn_preserve = 1 *) ', "(* keep *) "
 _PREAMBLE = f"""\
 // Nets are named as in the source. Those with "{UNNAMED}" in their names have no name there.
 // A product passes through ~(~x), and a ROM has filler that nothing reads. Neither changes a
@@ -147,7 +149,7 @@ class _Module:
         initial = tuple(self._netlist.initial.get(bit, "x") for bit in net.bits)
         if kind == "reg" and set(initial) != {"x"}:
             text += f" = {self._logic.assigned(initial)}"
-        return text
+        return _KEPT_REG * (kind == "reg" and "keep" in net.attributes) + text
 
     def _ports(self, ports: list[Net]) -> list[str]:
         ordered = sorted(ports, key=lambda net: (net.direction, net.name))
@@ -162,9 +164,11 @@ class _Module:
         return lines
 
     def _register(self, cell: Cell) -> str:
-        self._logic.subject = name = self._holder(cell.pins["Q"]).name
+        net = self._holder(cell.pins["Q"])
+        self._logic.subject = name = net.name
         edge = "posedge" if cell.number("CLK_POLARITY") else "negedge"
-        clock = f"  always @({edge} {self._logic.exact(cell.pins['CLK'])})"
+        kept = _KEPT_BLOCK * ("keep" in net.attributes)
+        clock = f"  {kept}always @({edge} {self._logic.exact(cell.pins['CLK'])})"
         parts = self._logic.choices(cell.pins["D"])
         if len(parts) == 1:
             return _joined(f"{clock} {name} <=", self._logic.assigned(cell.pins["D"]))

@@ -14,8 +14,10 @@ from amaranth.sim import Simulator
 
 from quiesce import kinds
 from quiesce._support.errors import ToolError
+from quiesce.hdl import yosys
 from quiesce.hdl.export import verilog
 from quiesce.hdl.export.netlist import UNNAMED
+from quiesce.hdl.lib.pipeline import copies
 from quiesce.kinds import PRESETS
 from quiesce.sim.formal.equivalence import compare
 
@@ -127,7 +129,8 @@ def test_nets_have_the_sources_names(preset, netlist):
     text = netlist(preset)
     source = verilog.from_rtlil(text, "dut")
     nets = re.findall(
-        r"(?m)^  (?:\w+put )?(?:wire|reg) (?:signed )?(?:\[\d+:0\] )?(\S+?)[ ,;\n]", source
+        r"(?m)^  (?:\(\*.*\*\) )?(?:\w+put )?(?:wire|reg) (?:signed )?(?:\[\d+:0\] )?(\S+?)[ ,;\n]",
+        source,
     )
     assert all(re.fullmatch(r"[A-Za-z]\w*|_\w*[A-Za-z]\w*", net) for net in nets)
     # The dense array keeps only some bits of each sum. Verilog needs a wire to select them from.
@@ -145,6 +148,18 @@ def test_expression_reads_as_it_was_written():
     words = " ".join(source.split())
     assert "assign table__tmp = $signed({1'd0, a}) * b;" in words
     assert "rst ? 8'd3 : a > 4'd2 ? table_ + table__tmp : table_;" in words
+
+
+def test_stock_synthesis_does_not_merge_copies_of_a_register(tmp_path):
+    m, i, o = Module(), Signal(6, name="i"), Signal(4, name="o")
+    m.submodules.inner = inner = Module()
+    held = copies(inner, i[:2], 4, "held")
+    m.d.comb += o.eq(Cat(copy.xor() ^ i[2 + n] for n, copy in enumerate(held)))
+    text = rtlil.convert(m, ports=[i, o], emit_src=False)
+    (tmp_path / "top.v").write_text(source := verilog.from_rtlil(text, "top"))
+    assert source.count("syn_preserve") == 4 and compare(text, source) == []
+    yosys.run("read_verilog top.v; synth -flatten; select -assert-count 8 t:*DFF*", tmp_path)
+    subprocess.run(["iverilog", "-g2001", "-o", tmp_path / "out", tmp_path / "top.v"], check=True)
 
 
 def test_depth_of_a_ram_costs_nothing():
