@@ -18,8 +18,8 @@ class BuildError(ToolError):
     """The design does not fit its device, or misses timing."""
 
 
-def shortage(nextpnr_log: Path) -> BuildError | None:
-    """The error for a run whose log shows a resource overfull, or too nearly full to place."""
+def shortage(nextpnr_log: Path, nearly: float = 0.8) -> BuildError | None:
+    """The error for a run whose log shows a resource overfull, or else more than `nearly` full."""
     text = nextpnr_log.read_text(errors="replace") if nextpnr_log.exists() else ""
     rows = re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", text)
     usage = [
@@ -29,7 +29,7 @@ def shortage(nextpnr_log: Path) -> BuildError | None:
     ]
     scarce = [row for row in usage if row[1] > row[2]]
     needs, fixes = [], set()
-    for cell, used, total in scarce or [row for row in usage if row[1] > 0.8 * row[2]]:
+    for cell, used, total in scarce or [row for row in usage if row[1] > nearly * row[2]]:
         kind = next(kind for kind, (cells, _) in _RESOURCES.items() if re.fullmatch(cells, cell))
         needs.append(f"{kind} ({used} {cell}, of {total} on the device)")
         fixes.add(_RESOURCES[kind][1])

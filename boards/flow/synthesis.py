@@ -3,6 +3,7 @@
 Each run is cached by its input and its tool's version. Processes may share the cache.
 """
 
+import contextlib
 import json
 import logging
 import re
@@ -120,6 +121,11 @@ def place_and_route(
         (folder / "netlist.json").write_text(json.dumps(renamed))
         for name, text in files.items():
             (folder / name).write_text(text)
+        if "static" in arguments:  # that placer never ends on a design that does not fit
+            with contextlib.suppress(ToolError):  # it has no bitstream to write
+                tools.run(nextpnr, [*arguments, "--pack-only"], folder)
+            if overfull := reports.shortage(folder / "nextpnr.log", nearly=1):
+                raise overfull
         try:
             tools.run(nextpnr, arguments, folder)
         except ToolError as error:

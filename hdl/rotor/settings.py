@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value, signed
+from amaranth import Cat, Module, Signal, Value, signed
 from amaranth.lib import data
 
 from quiesce.golden.rotor import params
@@ -36,7 +36,7 @@ class Settings:
     """
 
     def __init__(self, m: Module, core: RotorCore, port: Any, channel: int) -> None:
-        self._m, self._core, self._name = m, core, f"channel_{channel}"
+        self._m, self._core, self._port, self._name = m, core, port, f"channel_{channel}"
         included = port.read.channel <= channel
         self.reseed, self.assign = (
             delay(m, strobe & included, core.far, f"{self._name}_{name}")
@@ -63,6 +63,18 @@ class Settings:
         if not self._core.read_stages:
             return fields
         return per_context(m, name, fields, self.assign, self.read.context, context)
+
+    def beta(self, context: Value) -> Any:
+        """1/T of the read in `context`, a clock later.
+
+        Channels with the same 1/T take it from registers that synthesis may merge. They then share
+        one multiplier for each row's gain/T, without which `rotor-gset` would not fit its FPGA.
+        """
+        layout = beta_layout(self._core)
+        if self._core.read_stages or self._core.width == 1:
+            return self.own(layout, context, "beta")
+        fields = Cat(self._port.stage[field] for field in layout.members)
+        return register(self._m, layout(fields), f"{self._name}_beta")
 
     def move(self, context: Value) -> Any:
         """The `MOVE` of the read in `context`, `MOVE_SETTINGS_CLOCKS` later."""

@@ -20,7 +20,7 @@ from quiesce._support import tools
 from quiesce._support.errors import InputError, ToolError
 from quiesce.boards.catalog import BOARDS, Board
 from quiesce.boards.flow import build as flow
-from quiesce.boards.flow import synthesis
+from quiesce.boards.flow import synthesis, toolchains
 from quiesce.boards.flow.build import build, program
 from quiesce.boards.flow.reports import BuildError
 from quiesce.boards.flow.toolchains import Trellis
@@ -214,13 +214,16 @@ def test_missed_timing_names_the_path(tally, tmp_path):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("board", ["icebreaker", "tangnano9k"])
+@pytest.mark.parametrize("board", ["icebreaker", "tangnano9k", "ulx3s"])
 def test_design_that_does_not_fit_names_the_resource(tally, tmp_path, monkeypatch, board):
+    bits = 18 if board == "ulx3s" else 15
+    monkeypatch.setattr(toolchains, "_MANY_LUTS", 0)  # an ECP5 then goes to the static placer
+
     class Hoarder(kinds.component):
         def elaborate(self, platform):
             m = super().elaborate(platform)
-            m.submodules.hoard = hoard = Memory(shape=16, depth=1 << 15, init=[])
-            write, read, at = hoard.write_port(), hoard.read_port(), Signal(15)
+            m.submodules.hoard = hoard = Memory(shape=16, depth=1 << bits, init=[])
+            write, read, at = hoard.write_port(), hoard.read_port(), Signal(bits)
             m.d.comb += [write.addr.eq(at), write.data.eq(self.i.payload.data), write.en.eq(1)]
             m.d.sync += [at.eq(at + 1), self.o.payload.data.eq(read.data)]
             m.d.comb += read.addr.eq(~at)
