@@ -4,7 +4,7 @@
 
 `short` is the top 8 of 64 keys, and `long` and `stream` the top 32 of 1,024; every answer is
 checked against a stable sort. The other two are the network's bitstreams. Routes are cached.
-`parallel` is by far the slowest, and each of the others takes minutes.
+Each takes some minutes, and `parallel` a quarter of an hour.
 """
 
 import argparse
@@ -127,6 +127,7 @@ def long():
 
 
 def stream():
+    select = replace(quiesce.load_core("kwta-stream"), paper=False)
     record.save(
         "kwta-compare-stream",
         title="The core with soft weights",
@@ -134,7 +135,10 @@ def stream():
         labels=["simulated", "post-route"],
         method="The top 32 of 1,024, as for [the two rivals](#top-k-beside-two-rivals).",
         header=HEADER,
-        rows=[ours("`kwta-stream`", "kwta-stream", 1024, 32)],
+        rows=[
+            ours("`kwta-stream`", "kwta-stream", 1024, 32),
+            ours("The same with no network", select, 1024, 32),
+        ],
         routed=["kwta-stream"],
     )
 
