@@ -32,11 +32,16 @@ def history_layout(core: RotorCore) -> data.StructLayout:
 
 
 def sent_code(core: RotorCore, state: Value) -> Value:
-    """A state rounded to the neighbours' width, halves away from zero."""
+    """A state rounded to the neighbours' width, halves away from zero, and kept symmetric.
+
+    It has no carry chain, since a long wire to the neighbours' RAMs follows in the same clock.
+    """
     if not (dropped := core.state_bits - core.sent_bits):
         return state
     up = state[dropped - 1] & (~state[-1] | state[: dropped - 1].any())
-    return symmetric(state.shift_right(dropped) + up, core.sent_bits)
+    code = state[dropped:]
+    rises = (up & (code != core.sent_limit)) | (code.as_signed() == -core.sent_limit - 1)
+    return Cat(bit ^ (rises & code[:n].all()) for n, bit in enumerate(code)).as_signed()
 
 
 class UpdateUnit(wiring.Component):
