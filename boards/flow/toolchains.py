@@ -17,8 +17,10 @@ from quiesce.boards.flow.pll import Ecp5Pll, GowinPll, Ice40PadPll, Ice40Pll, Pl
 from quiesce.boards.flow.synthesis import Cost
 from quiesce.boards.ratings import Rating
 
-# With more on an ECP5, the default placer needs a third more wire, and routing can take hours.
-_MANY_LUTS, _MANY_MULTIPLIERS = 20_000, 64
+# With more LUTs or multipliers on an ECP5, the default placer needs a third more wire, and routing
+# can take hours. But it does far better than the static one where many RAMs are the constraint.
+# Fitted on the presets: `benchmarks.rotor.hardware route` and `benchmarks.kwta.compare parallel`.
+_MANY_LUTS, _MANY_MULTIPLIERS, _MANY_RAMS = 20_000, 64, 160
 
 
 class Toolchain(ABC):
@@ -118,7 +120,7 @@ class Trellis(Toolchain):
         return [device, "--package", package, "--speed", self.platform.speed, *files]
 
     def placer_options(self, area: Cost) -> list[str]:
-        if area.lut4 > _MANY_LUTS or area.dsp > _MANY_MULTIPLIERS:
+        if area.dsp > _MANY_MULTIPLIERS or (area.lut4 > _MANY_LUTS and area.bram <= _MANY_RAMS):
             return ["--placer", "static"]
         # At its default weights, this placer leaves a wide core's slowest wires 10% longer.
         return ["--placer-heap-timingweight", "20", "--placer-heap-critexp", "4"]

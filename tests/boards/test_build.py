@@ -217,7 +217,7 @@ def test_missed_timing_names_the_path(tally, tmp_path):
 @pytest.mark.parametrize("board", ["icebreaker", "tangnano9k", "ulx3s"])
 def test_design_that_does_not_fit_names_the_resource(tally, tmp_path, monkeypatch, board):
     bits = 18 if board == "ulx3s" else 15
-    monkeypatch.setattr(toolchains, "_MANY_LUTS", 0)  # an ECP5 then goes to the static placer
+    monkeypatch.setattr(toolchains, "_MANY_MULTIPLIERS", -1)  # for the static placer, on an ECP5
 
     class Hoarder(kinds.component):
         def elaborate(self, platform):
