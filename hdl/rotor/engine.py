@@ -15,7 +15,7 @@ from quiesce.hdl.rotor.dense.couplings import DenseCouplings
 from quiesce.hdl.rotor.keeper import Keeper, score
 from quiesce.hdl.rotor.port import engine_port, field, full_scale, is_request, loaded_ram, obeys
 from quiesce.hdl.rotor.reads import in_context, place_layout
-from quiesce.hdl.rotor.settings import MOVE_SETTINGS_CLOCKS, Settings, beta_layout
+from quiesce.hdl.rotor.settings import MOVE_SETTINGS_CLOCKS, Settings
 from quiesce.hdl.rotor.sparse.couplings import SparseCouplings
 from quiesce.hdl.rotor.update import UpdateUnit, history_layout, sent_code
 
@@ -118,7 +118,7 @@ class Engine(wiring.Component):
         core, settings = self.core, self._settings[channel]
         scaling = self._summed_age + (core.penalty_latency if core.constraints else 0)
         drawing = self._activated_age - core.dither_lead
-        beta = settings.own(beta_layout(core), self._context(scaling - 2), "beta")
+        beta = settings.beta(self._context(scaling - 2))
         move = settings.move(self._context(drawing - MOVE_SETTINGS_CLOCKS))
         context = self._context(drawing - 2)
         units = []

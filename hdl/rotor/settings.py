@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value, signed
+from amaranth import Cat, Module, Signal, Value, signed
 from amaranth.lib import data
 
 from quiesce.golden.rotor import params
 from quiesce.golden.rotor.params import DITHER_BITS, HOTTEST, LEVEL_BITS, RotorCore
 from quiesce.golden.rotor.schedule import Rule
-from quiesce.hdl.lib.pipeline import delay, register, saturate
+from quiesce.hdl.lib.pipeline import copies, delay, register, saturate
 from quiesce.hdl.rotor.port import obeys
 from quiesce.hdl.rotor.reads import per_context
 
@@ -36,7 +36,9 @@ class Settings:
     """
 
     def __init__(self, m: Module, core: RotorCore, port: Any, channel: int) -> None:
-        self._m, self._core, self._name = m, core, f"channel_{channel}"
+        self._m, self._core, self._port, self._name = m, core, port, f"channel_{channel}"
+        # With `read_stages`, copies of so many fields would leave a core too congested to route.
+        self._has_copies = core.width > 1 and not core.read_stages
         included = port.read.channel <= channel
         self.reseed, self.assign = (
             delay(m, strobe & included, core.far, f"{self._name}_{name}")
@@ -49,11 +51,9 @@ class Settings:
         self.seed = delay(m, port.seed, core.far, f"{self._name}_seed")
 
     def nearby(self, value: Any, name: str) -> Any:
-        """A value that all the channels share, `core.far` clocks later.
-
-        Synthesis merges their registers, and so their products of a gain and one 1/T.
-        """
-        return delay(self._m, value, self._core.far, f"{self._name}_{name}")
+        """A value that all the channels share, `core.far` clocks later."""
+        m, core, name = self._m, self._core, f"{self._name}_{name}"
+        return copies(m, value, 1, name)[0] if self._has_copies else delay(m, value, core.far, name)
 
     def own(self, layout: data.StructLayout, context: Value, name: str) -> Any:
         """Some fields of the stage or the penalty of the read in `context`, a clock later."""
@@ -65,6 +65,18 @@ class Settings:
         if not self._core.read_stages:
             return fields
         return per_context(m, name, fields, self.assign, self.read.context, context)
+
+    def beta(self, context: Value) -> Any:
+        """1/T of the read in `context`, a clock later.
+
+        Channels with the same 1/T take it from registers that synthesis may merge. They then share
+        one multiplier for each row's gain/T, without which `rotor-gset` would not fit its FPGA.
+        """
+        layout = beta_layout(self._core)
+        if not self._has_copies:
+            return self.own(layout, context, "beta")
+        fields = Cat(self._port.stage[field] for field in layout.members)
+        return register(self._m, layout(fields), f"{self._name}_beta")
 
     def move(self, context: Value) -> Any:
         """The `MOVE` of the read in `context`, `MOVE_SETTINGS_CLOCKS` later."""
