@@ -7,7 +7,7 @@ from importlib import resources
 from typing import Any
 
 from quiesce._support.tools import patched
-from quiesce.boards import hard_registers
+from quiesce.boards import hard_blocks
 
 # In LUTs, Booth's recoding takes a third less area than Yosys's default multiplier.
 BOOTH_MULTIPLIERS = "proc; flatten; opt -nodffe -nosdff; wreduce; opt_clean; booth"
@@ -77,7 +77,8 @@ class _Ecp5(Family):
         ]
 
     def refine(self, module: dict[str, Any]) -> None:
-        hard_registers.pack(module)
+        hard_blocks.pack_registers(module)
+        hard_blocks.tie_locally(module)
 
 
 class _Gowin(Family):

@@ -16,7 +16,7 @@ from typing import Any
 from quiesce._support import tools
 from quiesce._support.cache import cached_folder, digest
 from quiesce._support.errors import InputError, ToolError
-from quiesce.boards import hard_registers, ratings
+from quiesce.boards import hard_blocks, ratings
 from quiesce.boards.families import FAMILIES
 from quiesce.boards.flow import reports
 from quiesce.hdl import yosys
@@ -93,7 +93,7 @@ def netlist(rtlil: str, family: str) -> Path:
         counts = Counter(cell["type"] for cell in top["cells"].values())
         (folder / "cells.json").write_text(json.dumps(counts))
 
-    code = (Path(file).read_bytes() for file in (__file__, hard_registers.__file__))
+    code = (Path(file).read_bytes() for file in (__file__, hard_blocks.__file__))
     return cached_folder("netlists", digest(rtlil, *script, version, *code), fill)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from quiesce._support import tools
-from quiesce.boards import ratings
+from quiesce.boards import hard_blocks, ratings
 from quiesce.boards.catalog import Board
 from quiesce.boards.flow import multipliers
 from quiesce.boards.flow.pll import Ecp5Pll, GowinPll, Ice40PadPll, Ice40Pll, Pll, Setting
@@ -20,7 +20,7 @@ from quiesce.boards.ratings import Rating
 # With more LUTs or multipliers on an ECP5, the default placer needs a third more wire, and routing
 # can take hours. But it does far better than the static one where many RAMs are the constraint.
 # Fitted on the presets: `benchmarks.rotor.hardware route` and `benchmarks.kwta.compare parallel`.
-_MANY_LUTS, _MANY_MULTIPLIERS, _MANY_RAMS = 20_000, 64, 160
+_MANY_LUTS, _MANY_RAMS = 20_000, 160
 
 
 class Toolchain(ABC):
@@ -120,7 +120,8 @@ class Trellis(Toolchain):
         return [device, "--package", package, "--speed", self.platform.speed, *files]
 
     def placer_options(self, area: Cost) -> list[str]:
-        if area.dsp > _MANY_MULTIPLIERS or (area.lut4 > _MANY_LUTS and area.bram <= _MANY_RAMS):
+        many_luts = area.lut4 > _MANY_LUTS and area.bram <= _MANY_RAMS
+        if many_luts or area.dsp > hard_blocks.MANY_MULTIPLIERS:
             return ["--placer", "static"]
         # At its default weights, this placer leaves a wide core's slowest wires 10% longer.
         return ["--placer-heap-timingweight", "20", "--placer-heap-critexp", "4"]

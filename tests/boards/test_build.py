@@ -18,9 +18,10 @@ from amaranth.lib.memory import Memory
 from quiesce import kinds
 from quiesce._support import tools
 from quiesce._support.errors import InputError, ToolError
+from quiesce.boards import hard_blocks
 from quiesce.boards.catalog import BOARDS, Board
 from quiesce.boards.flow import build as flow
-from quiesce.boards.flow import synthesis, toolchains
+from quiesce.boards.flow import synthesis
 from quiesce.boards.flow.build import build, program
 from quiesce.boards.flow.reports import BuildError
 from quiesce.boards.flow.toolchains import Trellis
@@ -217,7 +218,7 @@ def test_missed_timing_names_the_path(tally, tmp_path):
 @pytest.mark.parametrize("board", ["icebreaker", "tangnano9k", "ulx3s"])
 def test_design_that_does_not_fit_names_the_resource(tally, tmp_path, monkeypatch, board):
     bits = 18 if board == "ulx3s" else 15
-    monkeypatch.setattr(toolchains, "_MANY_MULTIPLIERS", -1)  # for the static placer, on an ECP5
+    monkeypatch.setattr(hard_blocks, "MANY_MULTIPLIERS", -1)  # for the static placer, on an ECP5
 
     class Hoarder(kinds.component):
         def elaborate(self, platform):

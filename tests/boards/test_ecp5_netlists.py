@@ -15,6 +15,7 @@ from amaranth.back import rtlil
 from amaranth.lib.memory import Memory
 
 from quiesce import export, kinds
+from quiesce.boards import hard_blocks
 from quiesce.boards.flow import synthesis
 from quiesce.hdl import yosys
 from quiesce.hdl.export import verilog
@@ -167,6 +168,21 @@ def test_only_plain_registers_move_and_no_output_changes(tmp_path):
     packed = [name for name, cell in cells.items() if "OUTREG" in cell["parameters"].values()]
     assert sorted(name.partition(".")[0] for name in packed) == ["narrow", "stalled", "wide"]
     assert sum("REG_OUTPUT_CLK" in cell["parameters"] for cell in cells.values()) == 1
+
+
+def test_many_multipliers_share_no_constant_and_no_output_changes(tmp_path, monkeypatch):
+    m, i, count = Module(), Signal(64, name="i"), 3
+    monkeypatch.setattr(hard_blocks, "MANY_MULTIPLIERS", count - 1)
+    pairs = [(i[18 * n :][:9], i[18 * n + 9 :][:9]) for n in range(count)]
+    products = (a * b if n % 2 else a.as_signed() * b.as_signed() for n, (a, b) in enumerate(pairs))
+    outputs = Cat(register(m, product, f"p{n}") for n, product in enumerate(products))
+    o = Signal(len(outputs), name="o")
+    m.d.comb += o.eq(outputs)
+    printed, cells = compare(tmp_path, m, i, o)
+    assert printed.strip() == "0 wrong"
+    multipliers = [cell["connections"] for cell in cells.values() if cell["type"] == "MULT18X18D"]
+    for pin in ("CE0", "RST0", "SIGNEDA", "SOURCEB"):
+        assert len({pins[pin][0] for pins in multipliers}) == count
 
 
 @pytest.mark.parametrize("family", ["ecp5", "gowin"])

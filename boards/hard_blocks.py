@@ -1,15 +1,17 @@
-"""Moves flip-flops into the output registers of an ECP5's RAMs and multipliers.
+"""Rewires an ECP5's RAMs and multipliers between Yosys and nextpnr.
 
-Yosys leaves those registers unused, though nextpnr times and packs them. At speed grade 6, a RAM's
-output takes 5.8 ns without its register and 1 ns with it.
+Each function changes a module of Yosys's JSON in place, and keeps its behaviour clock for clock.
 """
 
 import re
 from collections import defaultdict
+from itertools import chain, count
 from typing import Any
 
 Cell = dict[str, Any]
 _HIGH, _LOW = ["1"], ["0"]
+# More than this congest the rows that they lie in. Fitted by `benchmarks.rotor.hardware route`.
+MANY_MULTIPLIERS = 64
 
 
 class _Netlist:
@@ -77,11 +79,44 @@ def _pack_multiplier(netlist: _Netlist, cell: Cell) -> None:
         cell["port_directions"] |= dict.fromkeys(controls, "input")
 
 
-def pack(module: dict[str, Any]) -> None:
-    """Change a module of Yosys's JSON in place. Its behaviour stays the same, clock for clock."""
+def pack_registers(module: dict[str, Any]) -> None:
+    """Move flip-flops into the blocks' output registers.
+
+    Yosys leaves those unused, though nextpnr times and packs them. At speed grade 6, a RAM's output
+    takes 5.8 ns without its register and 1 ns with it.
+    """
     netlist = _Netlist(module)
     for cell in list(netlist.cells.values()):
         if cell["type"] == "DP16KD":
             _pack_ram(netlist, cell)
         elif cell["type"] == "MULT18X18D":
             _pack_multiplier(netlist, cell)
+
+
+def _constant_lut(level: str, output: list[int]) -> Cell:
+    return {
+        "type": "LUT4",
+        "parameters": {"INIT": level * 16},
+        "port_directions": dict.fromkeys("ABCD", "input") | {"Z": "output"},
+        "connections": dict.fromkeys("ABCD", _LOW) | {"Z": output},
+    }
+
+
+def tie_locally(module: dict[str, Any]) -> None:
+    """Drive each multiplier's constant controls from LUTs of its own, if there are many.
+
+    nextpnr would route them all from one LUT, across the whole chip, which can take hours.
+    """
+    cells = module["cells"]
+    multipliers = {name: cell for name, cell in cells.items() if cell["type"] == "MULT18X18D"}
+    if len(multipliers) <= MANY_MULTIPLIERS:
+        return
+    used = chain.from_iterable(wire["bits"] for wire in module["netnames"].values())
+    unused = count(max(net for net in used if isinstance(net, int)) + 1)
+    for name, cell in multipliers.items():
+        for level in "01":
+            tie = [next(unused)]
+            for pin, nets in cell["connections"].items():
+                if nets == [level] and re.match("CE|RST|SIGNED|SOURCE", pin):
+                    cell["connections"][pin] = tie
+                    cells[f"{name}_tie_{level}"] = _constant_lut(level, tie)
