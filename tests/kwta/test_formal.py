@@ -119,5 +119,5 @@ def test_proof_fails_if_the_reset_is_cut_short():
 
 @pytest.mark.ci
 def test_proof_fails_if_a_state_wraps_round(monkeypatch):
-    monkeypatch.setattr(neuron, "clipped", lambda value, bits: value[:bits].as_signed())
+    monkeypatch.setattr(neuron, "narrowed", lambda value, bits: value[:bits].as_signed())
     assert "states keep the keys' order" in prove_answers(Kwta(TINY_PAPER), "paper")
